@@ -1,0 +1,1 @@
+"""The `planet` command. Each subcommand imports what it needs, and no more."""

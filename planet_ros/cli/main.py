@@ -1,0 +1,87 @@
+"""Arguments of the `planet` command."""
+
+import argparse
+import importlib
+import logging
+import math
+import sys
+from collections.abc import Callable, Sequence
+
+from planet_ros.errors import BAD_INPUT, PlanetError
+
+INTERRUPTED = 130
+CONFIG_HELP = "a config file, the name of a shipped one, or a dm_control `domain-task`"
+
+
+def at_least(low: float, kind: Callable[[str], float] = int) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not low <= (value := kind(text)) < math.inf:
+            raise argparse.ArgumentTypeError(f"must be {low} or more")
+        return value
+
+    return number
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("planet", description="Learn control from a camera.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(module=module)
+        return sub
+
+    run = command("run", "run", "start the nodes of control.launch.py, without `ros2`")
+    nodes = command("nodes", "nodes", "check a launch, and print its nodes as JSON")
+    train = command("train", "train", "learn in the simulator, or from bags")
+    for sub in (run, nodes, train):
+        if sub is train:
+            sub.add_argument("config", metavar="CONFIG", help=CONFIG_HELP)
+        else:
+            sub.add_argument("config", metavar="CONFIG", nargs="?", help=CONFIG_HELP)
+            sub.add_argument("--fresh", action="store_true", help="start with no model")
+            sub.add_argument("--clock", choices=["realtime", "lockstep"], help="of a simulation")
+            sub.add_argument("--namespace", help="of the nodes")
+            switch = argparse.BooleanOptionalAction
+            sub.add_argument("--sim", action=switch, help="run the bridge (default: if sim.task)")
+            sub.add_argument("--learn", action=switch, default=True, help="run the learner")
+        sub.add_argument("--run-dir", metavar="DIR", required=sub is train, help="bags and models")
+        sub.add_argument("--model", metavar="FILE", help="model to start from")
+        sub.add_argument("--preset", choices=["default", "paper"], help="sizes and recipe")
+        sub.add_argument("--seed", type=at_least(0), metavar="N", help="of all randomness")
+        sub.add_argument(
+            "--episodes",
+            type=at_least(1),
+            metavar="N",
+            default=100 if sub is train else None,
+            help="end after N simulated episodes" + (" in all (100)" if sub is train else ""),
+        )
+        sub.add_argument(
+            "--set", action="append", default=[], metavar="KEY=VALUE", help="override a setting"
+        )
+    run.add_argument("--duration", type=at_least(0, float), metavar="S", help="end after S seconds")
+    run.add_argument("--gif", metavar="FILE", help="at the end, save the first episode's frames")
+    nodes.add_argument("--launch", choices=["control", "record", "train", "sim"], default="control")
+    train.add_argument("--bags", nargs="+", default=[], metavar="PATH", help="bags, or folders")
+
+    evaluate = command("eval", "evaluate", "score a model in the simulator, with no noise")
+    evaluate.add_argument("model", metavar="MODEL")
+    evaluate.add_argument("--episodes", type=at_least(1), default=10, metavar="N", help="(10)")
+    evaluate.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="of the starts")
+    inspect = command("inspect", "inspect", "list the topics of a bag")
+    inspect.add_argument("bag", metavar="BAG")
+    for sub in (evaluate, inspect):
+        sub.add_argument("--json", action="store_true", help="print JSON")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = make_parser().parse_args(argv)
+    logging.basicConfig(format="planet: %(message)s")
+    try:
+        return int(importlib.import_module(f"planet_ros.cli.{args.module}").main(args))
+    except (PlanetError, OSError) as error:
+        print(f"planet: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED

@@ -1,0 +1,75 @@
+"""From what the user typed to one checked config, and the model to start from."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from planet_ros.config import Config, Settings, build, check_match, flatten, inherit
+from planet_ros.config.files import parse, read_settings, shipped_configs
+from planet_ros.errors import PlanetError
+from planet_ros.run_folder import RunFolder
+from planet_ros.weights import Weights
+
+DEFAULT_CONFIG = "cartpole-swingup"
+
+
+def load_settings(name: str, overrides: Iterable[str], options: Settings) -> Settings:
+    """A config file's or suite task's settings, then `--set KEY=VALUE`, then options."""
+    if _is_bare_task(name):
+        settings: Settings = {"sim.task": name}
+    else:
+        settings = read_settings(name)
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals:
+            raise PlanetError(f"--set {override} has no value; write --set KEY=VALUE")
+        settings |= flatten({key: parse(text, f"--set {key}")})
+    settings |= {key: value for key, value in options.items() if value not in (None, "")}
+    if not settings.get("run.dir"):
+        home = Path(os.environ.get("ROS_HOME") or "~/.ros")
+        settings["run.dir"] = home / "planet" / Path(name).stem
+    for key in ("run.dir", "run.model"):
+        if settings.get(key):
+            settings[key] = os.path.abspath(os.path.expanduser(str(settings[key])))
+    return settings
+
+
+def _is_bare_task(name: str) -> bool:
+    looks_like_one = re.fullmatch(r"\w+-\w+", name) is not None
+    return looks_like_one and name not in shipped_configs() and not Path(name).is_file()
+
+
+def with_robot(settings: Settings) -> Settings:
+    """Settings that describe a robot: a simulated task describes itself."""
+    if settings.get("sim.task"):
+        import planet_sim
+
+        return planet_sim.describe(settings)
+    if not build(settings).action_size:
+        raise PlanetError(
+            "the config describes no robot; set command.fields, command.low and command.high, or "
+            "sim.task for a simulation"
+        )
+    return settings
+
+
+def configure(settings: Settings, model: Weights | None) -> Config:
+    """The config for going on from a model, which must have been made for the same robot."""
+    if model is None:
+        return build(settings)
+    config = build(inherit(settings, model.config))
+    check_match(config, model.config)
+    return config
+
+
+def trained_model(folder: RunFolder, given: Weights | None) -> Weights | None:
+    """The learner's own model in a run folder. One from elsewhere must belong to the same run."""
+    own = next((path for path in (folder.model, folder.checkpoint) if path.exists()), None)
+    weights = Weights.read(own) if own else None
+    if weights and given and not weights.continues(given):
+        raise PlanetError(
+            f"{folder.path} holds a run that did not start from the given model; choose a new run "
+            "folder"
+        )
+    return weights

@@ -1,0 +1,94 @@
+"""`planet train`: learn with the simulator in this process, or from bags."""
+
+import argparse
+from contextlib import closing
+
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+from planet_ros.agent import Agent
+from planet_ros.cli.resolve import configure, load_settings, trained_model, with_robot
+from planet_ros.control.pilot import Pilot
+from planet_ros.data.bags import Bag, find_bags, require_bags
+from planet_ros.data.episodes import describe_robot
+from planet_ros.data.writer import recover
+from planet_ros.errors import PlanetError
+from planet_ros.learning.learner import Learner
+from planet_ros.learning.simulated import collect
+from planet_ros.run_folder import RunFolder
+from planet_ros.weights import Weights
+
+
+def main(args: argparse.Namespace) -> int:
+    options = {
+        "run.dir": args.run_dir,
+        "run.model": args.model,
+        "seed": args.seed,
+        "preset": args.preset,
+    }
+    settings = with_robot(load_settings(args.config, args.set, options))
+    if not args.bags and not settings.get("sim.task"):
+        raise PlanetError("the config has no sim.task to collect episodes in; give --bags")
+    bags = [bag for path in args.bags for bag in require_bags(path)]
+    given = Weights.read(settings["run.model"]) if settings.get("run.model") else None
+    folder = RunFolder(settings["run.dir"])
+    with folder.locked("learner", *([] if bags else ["recorder"])), logging_redirect_tqdm():
+        config = configure(settings, trained_model(folder, given) or given)
+        with closing(Learner(config, folder, given)) as learner:
+            try:
+                if bags:
+                    from_bags(learner, bags)
+                else:
+                    in_simulation(learner, args.episodes, given)
+            except KeyboardInterrupt:
+                print("Stopped. The same command goes on from the last checkpoint.")
+                raise
+            if not learner.accepted:
+                raise PlanetError(_why_no_model(learner))
+            print(f"Model version {learner.accepted.version}: {folder.model}")
+    return 0
+
+
+def _why_no_model(learner: Learner) -> str:
+    if learner.trainer.updates:
+        return "no candidate passed the gate, so the given model stands; train on more episodes"
+    needed = max(learner.config.training.seed_episodes, learner.config.gate.hold_every)
+    return f"training needs {needed} usable episodes, and has {learner.experience.episodes}; add more"
+
+
+def from_bags(learner: Learner, bags: list[Bag]) -> None:
+    learner.take(tqdm(bags, "reading", unit="bag"))
+    if learner.ready:
+        with tqdm(desc="training", total=learner.owed, unit="update") as bar:
+            while learner.ready:
+                verdict = learner.train(bar.update)
+                bar.set_postfix(held_out_reward_error=f"{verdict.reward_error:.4f}")
+
+
+def in_simulation(learner: Learner, episodes: int, given: Weights | None) -> None:
+    """Collect and train in turn, until the run folder holds that many episodes."""
+    from planet_sim import PixelTask
+
+    config, folder = learner.config, learner.folder
+    recover(folder.bags, describe_robot(config))
+    learner.take(bag for bag in find_bags(folder.bags) if bag.closed)
+    done = learner.experience.episodes
+    pilot = Pilot(config, done)
+    driving = None
+    with (
+        PixelTask(config) as env,
+        tqdm(desc="training", total=max(episodes, done), initial=done, unit="episode") as bar,
+    ):
+        while True:
+            while learner.ready:
+                learner.train()
+            if done >= episodes:
+                return
+            if (newest := learner.accepted or given) and newest is not driving:
+                pilot.switch(Agent.from_weights(newest, config, config.seed + done), newest.version)
+                driving = newest
+            path, total = collect(pilot, env, config, done, folder.bags)
+            learner.take(find_bags(path))
+            done += 1
+            bar.set_postfix({"return": round(total), "noise": pilot.noise}, refresh=False)
+            bar.update()

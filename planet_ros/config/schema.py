@@ -1,0 +1,219 @@
+"""Every setting, with its type, range and meaning. The defaults are the `default` preset."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+FRAME_SIZE = 64  # pixels, each way, of what the model sees
+SIM_NAMESPACE = "/planet_sim"
+TWIST_FIELDS = tuple(f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz")
+
+_NAME = r"[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*"
+Topic = Annotated[str, Field(pattern=rf"^/?{_NAME}$")]
+
+
+def setting(default: Any, description: str, low: Any = None, high: Any = None) -> Any:
+    return Field(default, description=description, ge=low, le=high)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Camera(Section):
+    topic: Topic = setting("image", "Topic of the camera.")
+    type: Literal["Image", "CompressedImage"] = setting("Image", "Its message type.")
+    crop: tuple[int, ...] = setting(
+        (), "Left, top, width and height in pixels. Unset: the largest centred square."
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.crop and (len(self.crop) != 4 or min(self.crop) < 0 or min(self.crop[2:]) < 1):
+            raise ValueError("crop must be [left, top, width, height], in pixels")
+        return self
+
+
+class Command(Section):
+    topic: Topic = setting("action", "Topic that the robot takes commands on.")
+    type: Literal["Float64MultiArray", "Float32MultiArray", "Twist", "TwistStamped"] = setting(
+        "Float64MultiArray", "Its message type. Values are velocities or efforts: zero stops."
+    )
+    fields: tuple[str, ...] = setting(
+        (), "One name per value, such as `linear.x` for a Twist. A simulation fills these in."
+    )
+    low: tuple[float, ...] = setting((), "Smallest command, per field, in the robot's units.")
+    high: tuple[float, ...] = setting((), "Largest command, per field.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not len(self.fields) == len(self.low) == len(self.high):
+            raise ValueError("fields, low and high must have one entry each per command value")
+        if len(set(self.fields)) != len(self.fields):
+            raise ValueError("fields must not repeat a name")
+        for name, low, high in zip(self.fields, self.low, self.high, strict=True):
+            if not (low <= 0 <= high and low < high):
+                raise ValueError(f"the range of {name} must include zero, the stop command")
+            if self.type.startswith("Twist") and name not in TWIST_FIELDS:
+                raise ValueError(f"a Twist has no '{name}'; choose from {', '.join(TWIST_FIELDS)}")
+        return self
+
+
+class Reward(Section):
+    topic: Topic = setting("reward", "Topic of std_msgs/Float64 rewards, summed between frames.")
+    peak: float = setting(0.0, "Largest reward of one step. 0: take it from the first data.", 0)
+
+
+class Control(Section):
+    budget: float = setting(0.02, "Seconds from taking a frame to sending its command.", 1e-3, 10)
+    timeout: float = setting(0.3, "Seconds without a new plan before the stop command.", 0.01, 60)
+    noise: float = setting(0.0, "Exploration noise, in half ranges. In simulation: 0.3.", 0, 2)
+    clean_every: int = setting(5, "Every n-th episode, from the first, has no noise. 0: none.", 0)
+
+
+class Record(Section):
+    topics: tuple[Topic, ...] = setting((), "More topics to record.")
+    raw_frames: bool = setting(False, "Also record the camera topic at full size.")
+    max_seconds: float = setting(60.0, "Longest bag.", 0.5, 60)
+    min_free_mb: int = setting(500, "Recording pauses below this much free disk.", 0)
+
+
+class Sim(Section):
+    task: str = setting("", "A dm_control suite task, as `domain-task`. Empty: a real robot.")
+    action_repeat: int = setting(4, "Simulator steps per command.", 1, 100)
+    steps: int = setting(1000, "Simulator steps per episode.", 2, 1_000_000)
+    clock: Literal["realtime", "lockstep"] = setting("realtime", "How simulated time advances.")
+    episodes: int = setting(0, "End the run after this many episodes. 0: never.", 0)
+
+
+class Run(Section):
+    dir: str = setting("", "Run folder. Empty: `~/.ros/planet/` and the config's name.")
+    model: str = setting("", "Model file to start from.")
+    namespace: Annotated[str, Field(pattern=rf"^/?({_NAME})?$")] = setting(
+        "", "Namespace of the nodes. In simulation it is placed under `/planet_sim`."
+    )
+    nodes: tuple[str, ...] = setting((), "Set by the launcher: the nodes that it started.")
+    token: str = setting("", "Set by the launcher: marks the frames of its own bridge.")
+
+
+class Model(Section):
+    vision: Literal["keypoints", "convolutional"] = setting("keypoints", "Encoder and decoder.")
+    normalise: bool = setting(True, "Scale frames and rewards by the data. Off: 5-bit frames.")
+    keypoints: int = setting(16, "Keypoints that the encoder finds.", 1, 256)
+    belief: int = setting(128, "Size of the GRU's state.", 1, 4096)
+    latent: int = setting(16, "Size of the Gaussian state.", 1, 1024)
+    hidden: int = setting(128, "Width of the dense layers.", 1, 4096)
+    layer: Literal["norm_silu", "relu"] = setting("norm_silu", "What follows a dense layer.")
+    min_std: float = setting(0.1, "Floor of the Gaussian state's deviation.", 1e-4, 1)
+    behaviour: bool = setting(True, "Also learn an actor and a critic, to guide the planner.")
+    discount: float = setting(0.97, "Per step, in plans and values.", 0.5, 1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.behaviour and self.discount == 1:
+            raise ValueError("a critic needs a discount below 1")
+        return self
+
+
+class Planner(Section):
+    horizon: int = setting(8, "Steps planned ahead.", 1, 100)
+    iterations: int = setting(3, "CEM iterations. 1 is random shooting.", 1, 100)
+    candidates: int = setting(128, "Action sequences tried per iteration.", 2, 10_000)
+    elites: int = setting(16, "Best sequences that the next iteration is fitted to.", 1, 10_000)
+    min_std: float = setting(0.05, "Floor of the fitted deviation.", 0, 1)
+    sample_latents: bool = setting(False, "Sample the Gaussian state. Off: take its mean.")
+    warm_start: bool = setting(True, "Start from the last plan, moved on one step.")
+    correlation: float = setting(0.6, "Correlation of the noise from step to step.", 0, 0.99)
+    proposals: float = setting(0.25, "Share of the first candidates drawn from the actor.", 0, 0.9)
+    terminal_value: bool = setting(True, "Add the critic's value of the last state.")
+    precision: Literal["auto", "fp32"] = setting("auto", "`auto` is bf16 where the CPU has it.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.elites > self.candidates:
+            raise ValueError("elites must not outnumber candidates")
+        return self
+
+
+class Training(Section):
+    seed_episodes: int = setting(5, "Episodes needed before the first update.", 2)
+    updates: int = setting(100, "Updates per new episode.", 1)
+    updates_per_step: float = setting(1.0, "Cap on updates per new step.", 1e-3)
+    batch: int = setting(20, "Chunks per update.", 1, 4096)
+    chunk: int = setting(16, "Steps per chunk.", 2, 1000)
+    stored_states: bool = setting(True, "Start a chunk from the state last inferred there.")
+    learning_rate: float = setting(1e-3, "Of the world model.", 0, 1)
+    adam_beta2: float = setting(0.99, "Adam's decay of the second moment.", 0, 0.99999)
+    adam_epsilon: float = setting(1e-6, "Adam's epsilon.", 1e-12, 1)
+    weight_decay: float = setting(0.01, "Decoupled weight decay.", 0, 10)
+    gradient_norm: float = setting(100.0, "Gradients are clipped to this norm.", 1e-3)
+    average: float = setting(0.02, "Rate of the moving average that acts. 1: none.", 1e-4, 1)
+    image_weight: float = setting(0.1, "Weight of half the squared pixel error, summed.", 0)
+    reward_weight: float = setting(300.0, "Weight of half the squared reward error.", 0)
+    kl_weight: float = setting(6.0, "Weight of the KL, averaged over distances.", 0)
+    kl_balance: float = setting(0.8, "Share of the KL that trains the prior. 0: plain KL.", 0, 1)
+    free_nats: float = setting(1.0, "KL below this is free.", 0)
+    overshoot: int = setting(6, "Furthest distance of latent overshooting. 1: off.", 1, 1000)
+    overshoot_stride: int = setting(5, "Overshoot from every n-th step of a chunk.", 1)
+    overshoot_kl: float = setting(0.02, "Weight of a further distance's KL against the first.", 0)
+    overshoot_reward: float = setting(300.0, "Weight of the reward error when overshooting.", 0)
+    behaviour_rate: float = setting(3e-4, "Learning rate of the actor and critic.", 0, 1)
+    imagined_starts: int = setting(96, "Imagined rollouts per update.", 1)
+    imagined_steps: int = setting(8, "Steps of each.", 1, 100)
+    precision: Literal["auto", "fp32"] = setting("auto", "`auto` is bf16 where the CPU has it.")
+
+
+class Gate(Section):
+    hold_every: int = setting(4, "Every n-th episode is held out for a while.", 2)
+    held: int = setting(3, "Episodes held out at once; older ones join the training data.", 1)
+    error_ratio: float = setting(1.3, "Most held-out error, over the best model's.", 1)
+    plan_quality: float = setting(0.3, "Least plan quality: 0 is random, 1 the best model.", -9, 1)
+
+
+class Config(Section):
+    preset: Literal["default", "paper"] = setting("default", "Sizes and training recipe.")
+    seed: int = setting(0, "Seed of all randomness. A launch draws one if unset.", 0, 2**32 - 1)
+    rate: float = setting(10.0, "Commands per second. A simulation fills this in.", 0.1, 1000)
+    camera: Camera = Field(default_factory=Camera)
+    command: Command = Field(default_factory=Command)
+    reward: Reward = Field(default_factory=Reward)
+    control: Control = Field(default_factory=Control)
+    record: Record = Field(default_factory=Record)
+    sim: Sim = Field(default_factory=Sim)
+    run: Run = Field(default_factory=Run)
+    model: Model = Field(default_factory=Model)
+    planner: Planner = Field(default_factory=Planner)
+    training: Training = Field(default_factory=Training)
+    gate: Gate = Field(default_factory=Gate)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.model.behaviour and (self.planner.proposals or self.planner.terminal_value):
+            raise ValueError("planner.proposals and planner.terminal_value need model.behaviour")
+        if self.training.overshoot >= self.training.chunk:
+            raise ValueError("training.overshoot must be less than training.chunk")
+        if self.training.overshoot_stride >= self.training.chunk:
+            raise ValueError("training.overshoot_stride must be less than training.chunk")
+        if self.control.budget >= 1 / self.rate:
+            raise ValueError(f"control.budget must be less than the period, {1 / self.rate:g} s")
+        return self
+
+    @property
+    def namespace(self) -> str:
+        """Of every node, with no slash at its end: the root is empty."""
+        given = self.run.namespace.strip("/")
+        return self._confined(f"/{given}" if given else "")
+
+    def topic(self, name: str) -> str:
+        """A topic's full name. A simulation has none outside its own namespace."""
+        if not name.startswith("/") or self.sim.task:
+            return f"{self.namespace}/{name.lstrip('/')}"
+        return name
+
+    def _confined(self, name: str) -> str:
+        inside = f"{name}/".startswith(f"{SIM_NAMESPACE}/")
+        return SIM_NAMESPACE + name if self.sim.task and not inside else name
+
+    @property
+    def action_size(self) -> int:
+        return len(self.command.fields)

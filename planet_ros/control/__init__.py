@@ -1,0 +1,1 @@
+"""What the controller does between a frame and a command. No rclpy."""

@@ -1,0 +1,1 @@
+"""Bags, episodes and replay. No rclpy."""

@@ -1,0 +1,102 @@
+"""Finding bags, telling them apart, and reading them whole."""
+
+import hashlib
+import re
+import time
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from planet_ros.data.messages import Message
+from planet_ros.data.storage import SUFFIXES, Select, read_file
+from planet_ros.errors import PlanetError, one_line
+
+METADATA = "metadata.yaml"
+STILL_SECONDS = 60  # a bag with no metadata is closed once it has not changed for this long
+
+
+class Bag:
+    """A rosbag2 folder, or one bare storage file. Reading never changes it."""
+
+    def __init__(self, path: Path, files: list[Path]) -> None:
+        self.path = path
+        self.files = files
+        self.problems: list[str] = []  # damage met by the last read
+
+    @cached_property
+    def digest(self) -> str:
+        """Names the content, so that a moved or copied bag is still the same bag."""
+        total = hashlib.sha256()
+        for path in self.files:
+            with path.open("rb") as file:
+                total.update(hashlib.file_digest(file, "sha256").digest())
+        return total.hexdigest()[:32]
+
+    @property
+    def signature(self) -> tuple[Any, ...]:
+        """Changes when the files do, and costs no read."""
+        return tuple((path, (stat := path.stat()).st_size, stat.st_mtime_ns) for path in self.files)
+
+    @property
+    def closed(self) -> bool:
+        changed = max(path.stat().st_mtime for path in self.files)
+        return (self.path / METADATA).is_file() or time.time() - changed > STILL_SECONDS
+
+    @cached_property
+    def metadata(self) -> dict[str, Any]:
+        """What the bag declares. The storage files are the truth, so this may be empty."""
+        try:
+            tree = yaml.load((self.path / METADATA).read_bytes(), yaml.CSafeLoader)
+            return dict(tree["rosbag2_bagfile_information"])
+        except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError):
+            return {}
+
+    def read(self, select: Select) -> Iterator[Message]:
+        """The selected messages. A damaged file gives what precedes the damage."""
+        self.problems = []
+        for path in self.files:
+            count = 0
+            try:
+                for message in read_file(path, select):
+                    count += 1
+                    yield message
+            except Exception as error:  # each format's library has its own ways to fail
+                self.problems.append(
+                    f"{path.name} is damaged or cut short after {count} messages "
+                    f"({one_line(error)})"
+                )
+
+
+def find_bags(path: Path) -> list[Bag]:
+    """The bags at or under a path, in natural order. Hidden names are still being written."""
+    if path.is_file():
+        return [Bag(path, [path])] if path.name.endswith(SUFFIXES) else []
+    entries = sorted((p for p in path.glob("*") if p.name[0] != "."), key=_natural)
+    bags = []
+    recordings: dict[str, list[Path]] = {}
+    for entry in entries:
+        if entry.is_dir() or entry.suffix == ".bag":
+            bags += find_bags(entry)
+        elif entry.name.endswith(SUFFIXES) and entry.with_suffix("") not in entries:
+            # Splits of one recording differ only in their last number.
+            name = re.sub(r"_\d+(\.\w+)(\.zstd)?$", r"\1", entry.name)
+            recordings.setdefault("" if path / METADATA in entries else name, []).append(entry)
+    for files in recordings.values():
+        bags.append(Bag(path if len(recordings) == 1 else files[0], files))
+    return bags
+
+
+def require_bags(path: str | Path) -> list[Bag]:
+    path = Path(path).expanduser().absolute()
+    if not (bags := find_bags(path)):
+        cause = "holds no .mcap, .db3 or .bag file" if path.exists() else "does not exist"
+        raise PlanetError(f"{path} {cause}; give a bag, or a folder of bags")
+    return bags
+
+
+def _natural(path: Path) -> list[Any]:
+    parts = re.split(r"([0-9]+)", path.name)
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)]

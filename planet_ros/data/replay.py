@@ -1,0 +1,78 @@
+"""Decoded episodes, and chunks sampled from them."""
+
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from planet_ros.config.schema import FRAME_SIZE, Config
+from planet_ros.model.losses import Batch
+from planet_ros.robot.commands import CommandScale
+from planet_ros.robot.pairing import Episode
+
+
+class Span(NamedTuple):
+    """An episode's rows."""
+
+    first: int
+    length: int
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.first, self.first + self.length)
+
+
+class Replay:
+    """Rows live in a memory-mapped file with no name, so it cannot outlive or contradict the bags."""
+
+    def __init__(self, config: Config, folder: Path) -> None:
+        self.scale = CommandScale(config.command)
+        self.row = np.dtype(
+            [
+                ("frame", np.uint8, (FRAME_SIZE, FRAME_SIZE, 3)),
+                ("action", np.float32, (config.action_size,)),
+                ("reward", np.float32),
+                # The state last inferred after this row, from which a chunk can start.
+                ("state", np.float32, (config.model.belief + config.model.latent,)),
+            ]
+        )
+        self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (closed by `close`)
+        self.rows: NDArray[Any] = np.zeros(0, self.row)
+
+    def add(self, episode: Episode) -> Span:
+        rows = np.zeros(len(episode.frames), self.row)
+        rows["frame"], rows["reward"] = episode.frames, episode.rewards
+        rows["action"][1:] = self.scale.to_action(episode.commands[1:])
+        span = Span(len(self.rows), len(rows))
+        self.file.seek(self.rows.nbytes)
+        self.file.write(rows.tobytes())
+        self.file.flush()
+        self.rows = np.asarray(np.memmap(self.file, self.row, "r+", shape=span.rows.stop))
+        return span
+
+    def sample(
+        self, spans: list[Span], size: int, length: int, random: np.random.Generator
+    ) -> tuple[Batch, NDArray[np.int64]]:
+        """Chunks that each lie in one episode, and their `(time, batch)` row numbers."""
+        table = np.array(spans)
+        first, count = table[random.choice(len(table), size, p=table[:, 1] / table[:, 1].sum())].T
+        # Overhanging draws are moved inside, or an episode's two ends would rarely be seen.
+        room = np.maximum(count - length, 0)
+        offset = random.integers(-(length // 4), room + 1 + length // 4).clip(0, room)
+        steps = offset + np.arange(length)[:, None]
+        index = first + np.minimum(steps, count - 1)
+        start = self.rows["state"][index[0] - 1] * (offset > 0)[:, None]
+        valid = steps < count
+        batch = Batch(
+            *(torch.from_numpy(self.rows[name][index]) for name in ("frame", "action", "reward")),
+            torch.from_numpy(valid).float(),
+            torch.from_numpy(valid & (steps > 0)).float(),
+            torch.from_numpy(start),
+        )
+        return batch, index
+
+    def close(self) -> None:
+        self.file.close()

@@ -1,0 +1,1 @@
+"""Training, the gate, checkpoints and evaluation. No rclpy."""

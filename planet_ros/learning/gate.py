@@ -1,0 +1,89 @@
+"""Decides whether a candidate may replace the best accepted model."""
+
+import math
+from typing import NamedTuple
+
+import torch
+
+from planet_ros.agent import Agent
+from planet_ros.config import Config
+from planet_ros.model.losses import Batch, masked_mean
+from planet_ros.model.rssm import State
+from planet_ros.model.world import WorldModel
+
+CONTEXT, AHEAD = 5, 8  # frames seen, then steps predicted
+WINDOWS, PLANS = 48, 12
+REWARD_FLOOR = 1e-3  # scaled reward errors this small count as equal
+CLEARLY_BETTER = 0.8  # error ratio below which the best model is no fit judge of plans
+
+
+class Verdict(NamedTuple):
+    refusal: str  # empty if accepted
+    image_error: float  # open loop, mean square, pixels in [0, 1]
+    reward_error: float  # open loop, mean square, in scaled rewards
+    error_ratio: float = 0.0  # of both errors to the best model's, geometric mean
+    plan_quality: float = 1.0
+
+
+@torch.inference_mode()
+def judge(candidate: WorldModel, best: WorldModel | None, held: Batch, config: Config) -> Verdict:
+    """`held` is chunks of CONTEXT + AHEAD steps that neither model has trained on."""
+    errors = prediction_errors(candidate, held)
+    finite = all(value.isfinite().all() for value in candidate.state_dict().values())
+    if not finite or not math.isfinite(sum(errors)):
+        return Verdict("it is not finite", *errors)
+    if best is None:
+        return Verdict("", *errors)
+    image, reward = prediction_errors(best, held)
+    ratio = math.sqrt(
+        (errors[0] + 1e-9) / (image + 1e-9) * (errors[1] + REWARD_FLOOR) / (reward + REWARD_FLOOR)
+    )
+    quality = plan_quality(candidate, best, held, config)
+    refusal = ""
+    if ratio > config.gate.error_ratio:
+        refusal = f"its held-out error is {ratio:.2f} times the best model's"
+    elif not quality >= config.gate.plan_quality and ratio > CLEARLY_BETTER:
+        refusal = f"its plans score {quality:.2f}, where random is 0 and the best model's are 1"
+    return Verdict(refusal, *errors, ratio, quality)
+
+
+def _context(held: Batch) -> int:
+    """Frames to see first: fewer than usual if every held-out episode is very short."""
+    return min(CONTEXT, int(held.valid.sum(0).max()) - 1)
+
+
+def prediction_errors(model: WorldModel, held: Batch) -> tuple[float, float]:
+    context = _context(held)
+    frames, rewards = model.predict(held.frames[:context], held.actions)
+    pixels = ((frames.float() - held.frames[context:]) / 255).square().mean((2, 3, 4))
+    scaled = ((rewards - held.rewards[context:]) * model.reward_scale).square()
+    mask = held.valid[context:]
+    return float(masked_mean(pixels, mask)), float(masked_mean(scaled, mask))
+
+
+def plan_quality(candidate: WorldModel, best: WorldModel, held: Batch, config: Config) -> float:
+    """What the candidate's plans earn when the best model imagines them.
+
+    Prediction error cannot show a collapsed actor or critic, and this does. It is scaled so that
+    random plans score 0, and the best model's own score 1.
+    """
+    context = _context(held)
+    frames, actions = held.frames[:context, :PLANS], held.actions[:context, :PLANS]
+    agents = [Agent(model, config, seed) for seed, model in enumerate((candidate, best))]
+    beliefs = [
+        model.infer(model.rssm.initial(frames.shape[1]), frames, actions)
+        for model in (candidate, best)
+    ]
+    referee = agents[1]
+    totals = torch.zeros(3)
+    for window in range(frames.shape[1]):
+        plans = referee.planner.noise().clamp(-1, 1)
+        for column, (agent, states) in enumerate(zip(agents, beliefs, strict=True)):
+            agent.reset()
+            agent.state = State(states.belief[-1:, window], states.latent[-1:, window])
+            plans[:, column] = agent.plan().actions
+        returns = referee.rollout(referee.state, plans)
+        totals += torch.stack([returns[0], returns[1], returns[2:].nanmean()])
+    theirs, ours, random = (totals / frames.shape[1]).tolist()
+    # Where the best model sees little to gain, as before any sparse reward, all plans are equal.
+    return 1 - (ours - theirs) / max(ours - random, 0.01 * config.planner.horizon)

@@ -1,0 +1,126 @@
+"""Gradient updates of the world model, the actor and the critic."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from planet_ros.config import Config
+from planet_ros.model.losses import Batch, behaviour_loss, world_loss
+from planet_ros.model.precision import compute_dtype
+from planet_ros.model.world import WorldModel
+
+Arrays = dict[str, NDArray[Any]]
+WARM_UP = 20  # updates over which a new optimiser's rate rises, on a trained model
+
+
+class Trainer:
+    """`model` takes the updates, and `average`, its moving average, is the one that acts.
+
+    Gradients are computed on copies in the processor's fast format; the two above stay in fp32.
+    """
+
+    def __init__(self, model: WorldModel, config: Config) -> None:
+        self.config = recipe = config.training
+        self.model = model.requires_grad_(True)
+        self.average = copy.deepcopy(model).requires_grad_(False)
+        dtype = compute_dtype(recipe.precision)
+        self.working, self.frozen = (_working_copy(net, dtype) for net in (model, self.average))
+        self.names, parameters = zip(*model.named_parameters(), strict=True)
+        self.parameters: list[Tensor] = list(parameters)
+        for parameter in self.parameters:
+            parameter.grad = torch.zeros_like(parameter)
+        world, behaviour = (
+            [p for name, p in model.named_parameters() if name.startswith(("actor", "critic")) == of]
+            for of in (False, True)
+        )
+        self.optimiser = torch.optim.AdamW(
+            [{"params": world}, {"params": behaviour, "weight_decay": 0.0}],
+            betas=(0.9, recipe.adam_beta2),
+            eps=recipe.adam_epsilon,
+            weight_decay=recipe.weight_decay,
+            fused=True,
+        )
+        self.updates = 0
+        self._tensors = [list(net.parameters()) for net in (self.working, self.average, self.frozen)]
+
+    def normalise(self, name: str, value: NDArray[Any] | float) -> None:
+        """Set a normalisation constant, rounded so that bf16 and fp32 hold the same number."""
+        for net in (self.model, self.average, self.working, self.frozen):
+            net.get_buffer(name).copy_(torch.as_tensor(value).bfloat16())
+
+    def update(self, batch: Batch, share: float = 1.0) -> tuple[dict[str, float], Tensor]:
+        """One step. Returns the loss terms, and the `(time, batch, features)` states.
+
+        `share` is the part of the model's experience that the replay holds. Learning slows in
+        proportion, so that a few new episodes do not overwrite many that are no longer at hand.
+        """
+        loss, terms, features = world_loss(self.working, batch, self.config)
+        if self.working.actor and self.working.critic:
+            rows = torch.multinomial(batch.valid.flatten(), self.config.imagined_starts, True)
+            extra, more = behaviour_loss(
+                self.frozen,
+                self.working.actor,
+                self.working.critic,
+                features.flatten(0, 1)[rows],
+                self.config.imagined_steps,
+            )
+            loss, terms = loss + extra, terms | more
+        gradients = torch.autograd.grad(loss, self._tensors[0])
+        self.updates += 1
+        self._apply(list(gradients), share * min(1, self.updates / WARM_UP) if share < 1 else 1)
+        return {name: float(term) for name, term in terms.items()}, features.float()
+
+    @torch.no_grad()
+    def _apply(self, gradients: list[Tensor], pace: float) -> None:
+        torch._foreach_copy_([p.grad for p in self.parameters if p.grad is not None], gradients)
+        rates = (self.config.learning_rate, self.config.behaviour_rate)
+        norms = []
+        for group, rate in zip(self.optimiser.param_groups, rates, strict=True):
+            group["lr"] = rate * pace
+            if group["params"]:
+                norms.append(
+                    nn.utils.clip_grad_norm_(group["params"], self.config.gradient_norm, foreach=True)
+                )
+        if torch.stack(norms).isfinite().all():  # one bad batch must not poison the weights
+            self.optimiser.step()
+            torch._foreach_lerp_(self._tensors[1], self.parameters, self.config.average)
+            self._refresh()
+
+    @torch.no_grad()
+    def _refresh(self) -> None:
+        working, average, frozen = self._tensors
+        torch._foreach_copy_(working, self.parameters)
+        if self.working.actor:
+            torch._foreach_copy_(frozen, average)
+
+    def to_arrays(self) -> Arrays:
+        """The acting model under its own names, and what else training needs under prefixes."""
+        arrays = self.average.to_arrays()
+        for name, parameter in zip(self.names, self.parameters, strict=True):
+            for key, value in {"live": parameter, **self.optimiser.state[parameter]}.items():
+                arrays[f"{key}/{name}"] = value.detach().cpu().numpy()
+        return arrays
+
+    @torch.no_grad()
+    def restore(self, arrays: Mapping[str, NDArray[Any]], updates: int) -> None:
+        """Take up a checkpoint, on a trainer that was built from that checkpoint's model."""
+        self.updates = updates
+        for name, parameter in zip(self.names, self.parameters, strict=True):
+            parameter.copy_(torch.tensor(arrays[f"live/{name}"]))
+            for key in ("step", "exp_avg", "exp_avg_sq"):
+                if (stored := arrays.get(f"{key}/{name}")) is not None:
+                    self.optimiser.state[parameter][key] = torch.tensor(np.array(stored))
+        self._refresh()
+
+
+def _working_copy(model: WorldModel, dtype: torch.dtype) -> WorldModel:
+    twin = copy.deepcopy(model).to(dtype)
+    for layer in twin.modules():
+        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+            layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
+    return twin

@@ -1,0 +1,1 @@
+"""The world model, the actor and critic, and their losses. Torch only."""

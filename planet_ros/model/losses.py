@@ -1,0 +1,132 @@
+"""The variational bound, latent overshooting, and the actor's and critic's losses."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from planet_ros.config.schema import Training
+from planet_ros.model.behaviour import Actor, Critic, squash
+from planet_ros.model.layers import Gaussian
+from planet_ros.model.rssm import State, stack
+from planet_ros.model.world import WorldModel
+
+RETURN_MIX = 0.9  # the lambda of lambda-returns
+ENTROPY_WEIGHT = 1e-3
+SATURATION_WEIGHT = 0.01
+
+
+class Batch(NamedTuple):
+    """Chunks, `(time, batch, ...)`. Row t is a frame, the action that caused it and its reward."""
+
+    frames: Tensor  # uint8
+    actions: Tensor  # in [-1, 1]
+    rewards: Tensor  # in the robot's units
+    valid: Tensor  # 0 in the padding after a short episode
+    rewarded: Tensor  # 0 there too, and at an episode's first frame
+    start: Tensor  # (batch, features): the state before the first row
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    return (values * mask).sum() / mask.sum().clamp(min=1)
+
+
+def reward_error(model: WorldModel, features: Tensor, rewards: Tensor) -> Tensor:
+    return 0.5 * (model.reward(features)[..., 0].float() - rewards * model.reward_scale).square()
+
+
+def world_loss(
+    model: WorldModel, batch: Batch, config: Training
+) -> tuple[Tensor, dict[str, Tensor], Tensor]:
+    """The negative bound per step, its unweighted terms, and the features of every row."""
+    images = model.preprocess(batch.frames.flatten(0, 1))
+    embeddings = model.vision.encode(images).unflatten(0, batch.valid.shape)
+    start = model.rssm.split(batch.start.to(images.dtype))
+    batch = batch._replace(actions=batch.actions.to(images.dtype))
+    states, posterior = model.rssm.observe(start, batch.actions, embeddings, sample=True)
+    features = states.features
+
+    difference = model.vision.decode(features.flatten(0, 1)) - model.vision.target(images)
+    pixel_error = 0.5 * (difference * difference).sum((1, 2, 3), dtype=torch.float32)
+    kl = free_kl(posterior, model.rssm.prior(states.belief), config)
+    terms = {
+        "image": masked_mean(pixel_error.view_as(batch.valid), batch.valid),
+        "reward": masked_mean(reward_error(model, features, batch.rewards), batch.rewarded),
+        "kl": masked_mean(kl, batch.valid),
+    }
+    loss = config.image_weight * terms["image"] + config.reward_weight * terms["reward"]
+    divergence = terms["kl"]
+    if config.overshoot > 1:
+        terms["far_kl"], terms["far_reward"] = overshoot(model, batch, states, posterior, config)
+        divergence = divergence + config.overshoot_kl * terms["far_kl"]
+        loss = loss + config.overshoot_reward * terms["far_reward"]
+    loss = loss + config.kl_weight * divergence / config.overshoot
+    return loss, {name: term.detach() for name, term in terms.items()}, features.detach()
+
+
+def free_kl(posterior: Gaussian, prior: Gaussian, config: Training) -> Tensor:
+    """KL(posterior || prior), floored at the free nats after summing its dimensions."""
+    if not config.kl_balance:
+        return posterior.kl(prior).clamp(min=config.free_nats)
+    trains_prior = posterior.detach().kl(prior).clamp(min=config.free_nats)
+    trains_posterior = posterior.kl(prior.detach()).clamp(min=config.free_nats)
+    return torch.lerp(trains_posterior, trains_prior, config.kl_balance)
+
+
+def overshoot(
+    model: WorldModel, batch: Batch, states: State, posterior: Gaussian, config: Training
+) -> tuple[Tensor, Tensor]:
+    """Roll the prior on from the posterior.
+
+    Returns the KL summed over distances 2 to D (distance 1 is the bound's own), and the reward
+    error averaged over distances 1 to D.
+    """
+    length, stride, device = len(batch.valid), config.overshoot_stride, batch.valid.device
+    starts = stride * torch.arange((length - 1) // stride, device=device)
+    starts = starts + torch.randint(stride, (), device=device)
+    ahead = starts + torch.arange(1, config.overshoot + 1, device=device)[:, None]
+
+    def later(rows: Tensor) -> Tensor:  # (distance, start x batch, ...)
+        return rows[ahead.clamp(max=length - 1)].flatten(1, 2)
+
+    inside = (ahead < length).repeat_interleave(batch.valid.shape[1], dim=1)
+    start = State(states.belief[starts].flatten(0, 1), states.latent[starts].flatten(0, 1))
+    far, priors = model.rssm.imagine(start, later(batch.actions), sample=True)
+    kl = Gaussian(*map(later, posterior.detach())).kl(priors).clamp(min=config.free_nats)
+    valid = later(batch.valid) * inside
+    per_distance = (kl * valid).sum(1) / valid.sum(1).clamp(min=1)
+    error = reward_error(model, far.features, later(batch.rewards))
+    return per_distance[1:].sum(), masked_mean(error, later(batch.rewarded) * inside)
+
+
+def behaviour_loss(
+    world: WorldModel, actor: Actor, critic: Critic, starts: Tensor, steps: int
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """Lambda-returns of the actor, imagined by a frozen `world`, whose critic bootstraps them."""
+    assert world.critic is not None
+    state = world.rssm.split(starts)
+    path, policies = [starts], []
+    for _ in range(steps):
+        policies.append(actor(path[-1].detach()))
+        state = world.rssm.step(state, squash(policies[-1]), torch.randn_like(state.latent))
+        path.append(state.features)
+    features, policy = torch.stack(path), Gaussian(*stack(policies))
+    rewards, values = world.reward(features[1:])[..., 0].float(), world.critic(features[1:])
+    returns = lambda_returns(rewards, values, world.config.discount)
+
+    value_error = ((critic(features[:-1].detach()) - returns.detach()) / critic.scale).square()
+    entropy = policy.std.float().log().sum(-1).mean()
+    # Far into tanh's tails the actor gets no gradient, and cannot come back.
+    saturation = (policy.mean.float().abs() - 1.5).relu().square().sum(-1).mean()
+    actor_loss = -returns.mean() - ENTROPY_WEIGHT * entropy + SATURATION_WEIGHT * saturation
+    terms = {"value": value_error.mean(), "imagined_return": returns.mean()}
+    return terms["value"] + actor_loss, {name: term.detach() for name, term in terms.items()}
+
+
+def lambda_returns(rewards: Tensor, values: Tensor, discount: float) -> Tensor:
+    """Returns from the state before each row, given that row's reward and value."""
+    steps = len(rewards)
+    lag = torch.arange(steps, device=rewards.device)
+    weights = ((discount * RETURN_MIX) ** (lag - lag[:, None])).triu()
+    bootstrap = torch.where(lag < steps - 1, discount * (1 - RETURN_MIX), discount)[:, None]
+    return weights @ (rewards + bootstrap * values)

@@ -1,0 +1,101 @@
+"""The recurrent state-space model: a GRU's belief, and a Gaussian latent beside it."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from planet_ros.config.schema import Model
+from planet_ros.model.layers import Gaussian, activation, dense, tanh
+
+
+class State(NamedTuple):
+    belief: Tensor  # (..., belief)
+    latent: Tensor  # (..., latent)
+
+    @property
+    def features(self) -> Tensor:
+        return torch.cat([self.belief, self.latent], -1)
+
+
+def stack(rows: list[State] | list[Gaussian]) -> list[Tensor]:
+    """Each field of the rows, with time in front."""
+    return [torch.stack(field) for field in zip(*rows, strict=True)]
+
+
+class GRU(nn.Module):
+    """`nn.GRUCell`, from plain linear layers so that the planner can pack them."""
+
+    def __init__(self, inputs: int, size: int) -> None:
+        super().__init__()
+        self.from_input = nn.Linear(inputs, 3 * size)
+        self.from_belief = nn.Linear(size, 3 * size)
+
+    def forward(self, inputs: Tensor, belief: Tensor) -> Tensor:
+        sizes = [2 * belief.shape[-1], belief.shape[-1]]
+        input_gates, input_new = self.from_input(inputs).split_with_sizes(sizes, -1)
+        belief_gates, belief_new = self.from_belief(belief).split_with_sizes(sizes, -1)
+        reset, keep = torch.sigmoid(input_gates + belief_gates).chunk(2, -1)
+        return torch.lerp(tanh(torch.addcmul(input_new, reset, belief_new)), belief, keep)
+
+
+class RSSM(nn.Module):
+    def __init__(self, config: Model, action_size: int, embedding: int) -> None:
+        super().__init__()
+        self.config = config
+        hidden, outputs = config.hidden, 2 * config.latent
+        self.inputs = nn.Sequential(*dense(config, config.latent + action_size, hidden))
+        self.gru = GRU(hidden, config.belief)
+        self.prior_net = nn.Sequential(
+            *dense(config, config.belief, hidden), nn.Linear(hidden, outputs)
+        )
+        # One layer over (embedding, belief), in two halves: the first runs on all steps at once.
+        self.evidence = nn.Linear(embedding, hidden)
+        self.memory = nn.Linear(config.belief, hidden, bias=False)
+        self.posterior_net = nn.Sequential(*activation(config, hidden), nn.Linear(hidden, outputs))
+
+    def initial(self, batch: int) -> State:
+        size = self.config.belief + self.config.latent
+        return self.split(self.memory.weight.new_zeros(batch, size))
+
+    def split(self, features: Tensor) -> State:
+        return State(*features.split([self.config.belief, self.config.latent], -1))
+
+    def advance(self, state: State, action: Tensor) -> Tensor:
+        """The next belief."""
+        return self.gru(self.inputs(torch.cat([state.latent, action], -1)), state.belief)
+
+    def prior(self, belief: Tensor) -> Gaussian:
+        return Gaussian.from_outputs(self.prior_net(belief), self.config.min_std)
+
+    def step(self, state: State, action: Tensor, noise: Tensor | None = None) -> State:
+        """Predict one step. `noise` is standard normal; without it the latent is the mean."""
+        belief = self.advance(state, action)
+        if noise is None:
+            return State(belief, self.prior_net(belief)[..., : self.config.latent])
+        return State(belief, self.prior(belief).sample(noise))
+
+    def observe(
+        self, state: State, actions: Tensor, embeddings: Tensor, sample: bool
+    ) -> tuple[State, Gaussian]:
+        """States and posteriors for `(time, batch, ...)` inputs. Action t caused frame t."""
+        states, posteriors = [], []
+        for action, evidence in zip(actions, self.evidence(embeddings), strict=True):
+            belief = self.advance(state, action)
+            outputs = self.posterior_net(evidence + self.memory(belief))
+            posterior = Gaussian.from_outputs(outputs, self.config.min_std)
+            state = State(belief, posterior.sample() if sample else posterior.mean)
+            states.append(state)
+            posteriors.append(posterior)
+        return State(*stack(states)), Gaussian(*stack(posteriors))
+
+    def imagine(self, state: State, actions: Tensor, sample: bool) -> tuple[State, Gaussian]:
+        """States and priors after each of `(time, batch, action)`, with no frames."""
+        states, priors = [], []
+        for action in actions:
+            belief = self.advance(state, action)
+            prior = self.prior(belief)
+            state = State(belief, prior.sample() if sample else prior.mean)
+            states.append(state)
+            priors.append(prior)
+        return State(*stack(states)), Gaussian(*stack(priors))

@@ -1,0 +1,74 @@
+"""Encoders and decoders. Images are `(batch, height, width, 3)`, which oneDNN runs fastest."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from planet_ros.config.schema import FRAME_SIZE, Model
+from planet_ros.model.layers import dense, head
+
+WIDE = 256
+
+
+class KeypointVision(nn.Module):
+    """Finds keypoints with a spatial softmax, and decodes at half size with dense layers."""
+
+    embedding = WIDE
+
+    def __init__(self, config: Model) -> None:
+        super().__init__()
+        self.maps = nn.Sequential(
+            nn.Conv2d(3, 16, 8, 4, 2), nn.SiLU(), nn.Conv2d(16, config.keypoints, 3, 1, 1)
+        )
+        self.mix = nn.Sequential(*dense(config, 2 * config.keypoints, WIDE))
+        self.decoder = head(config, WIDE, 3 * (FRAME_SIZE // 2) ** 2, zero=True)
+
+    def encode(self, images: Tensor) -> Tensor:
+        maps = self.maps(images.permute(0, 3, 1, 2))
+        # Positions need finer steps than bf16 has, so they are found in fp32.
+        attention = maps.float().flatten(2).softmax(-1)
+        axis = torch.linspace(-3, 3, maps.shape[-1], device=maps.device)
+        points = attention @ torch.cartesian_prod(axis, axis)
+        return self.mix(points.flatten(1).to(images.dtype))
+
+    def decode(self, features: Tensor) -> Tensor:
+        return self.decoder(features).view(-1, FRAME_SIZE // 2, FRAME_SIZE // 2, 3)
+
+    def target(self, images: Tensor) -> Tensor:
+        """What `decode` should give for these images."""
+        rows = images[:, 0::2] + images[:, 1::2]
+        return 0.25 * (rows[:, :, 0::2] + rows[:, :, 1::2])
+
+
+class ConvolutionalVision(nn.Module):
+    """The paper's encoder and decoder."""
+
+    embedding = 1024
+
+    def __init__(self, config: Model) -> None:
+        super().__init__()
+        self.encoder = nn.Sequential()
+        for inputs, outputs in ((3, 32), (32, 64), (64, 128), (128, 256)):
+            self.encoder.extend([nn.Conv2d(inputs, outputs, 4, 2), nn.ReLU(inplace=True)])
+        self.expand = nn.Linear(config.belief + config.latent, 1024)
+        # A transposed convolution of a 1x1 input with kernel 5 is this product, and far slower.
+        self.first = nn.Linear(1024, 5 * 5 * 128, bias=False)
+        self.first_bias = nn.Parameter(torch.zeros(128))
+        self.decoder = nn.Sequential()
+        for inputs, outputs, kernel in ((128, 64, 5), (64, 32, 6), (32, 3, 6)):
+            self.decoder.extend([nn.ReLU(), nn.ConvTranspose2d(inputs, outputs, kernel, 2)])
+
+    def encode(self, images: Tensor) -> Tensor:
+        return self.encoder(images.permute(0, 3, 1, 2)).flatten(1)
+
+    def decode(self, features: Tensor) -> Tensor:
+        maps = self.first(self.expand(features)).view(-1, 5, 5, 128) + self.first_bias
+        return self.decoder(maps.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+
+    def target(self, images: Tensor) -> Tensor:
+        return images
+
+
+def resize(images: Tensor) -> Tensor:
+    """Decoded images at the size of a frame."""
+    return F.interpolate(images.permute(0, 3, 1, 2), FRAME_SIZE).permute(0, 2, 3, 1)

@@ -1,0 +1,1 @@
+"""Between ROS messages and arrays, live or recorded. No rclpy."""

@@ -1,0 +1,107 @@
+"""Pixels from Image and CompressedImage messages, and the model's frame from pixels."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from planet_ros.config.schema import FRAME_SIZE
+from planet_ros.errors import PlanetError, suggestion
+
+MAX_PIXELS = 8192 * 8192  # 8K video has half as many
+
+_COLOURS = {
+    "rgb": (3, None),
+    "bgr": (3, cv2.COLOR_BGR2RGB),
+    "rgba": (4, cv2.COLOR_RGBA2RGB),
+    "bgra": (4, cv2.COLOR_BGRA2RGB),
+    "mono": (1, cv2.COLOR_GRAY2RGB),
+    # ROS names a Bayer pattern by its first row, and OpenCV by its second.
+    "bayer_rggb": (1, cv2.COLOR_BayerBG2RGB),
+    "bayer_bggr": (1, cv2.COLOR_BayerRG2RGB),
+    "bayer_gbrg": (1, cv2.COLOR_BayerGR2RGB),
+    "bayer_grbg": (1, cv2.COLOR_BayerGB2RGB),
+}
+# encoding: bytes per sample, channels, conversion to RGB
+ENCODINGS: dict[str, tuple[int, int, int | None]] = {
+    **{f"{name}{8 * size}": (size, *form) for name, form in _COLOURS.items() for size in (1, 2)},
+    "8UC1": (1, *_COLOURS["mono"]),
+    "8UC3": (1, *_COLOURS["bgr"]),
+    "8UC4": (1, *_COLOURS["bgra"]),
+    **dict.fromkeys(("yuv422", "uyvy"), (1, 2, cv2.COLOR_YUV2RGB_UYVY)),
+    **dict.fromkeys(("yuv422_yuy2", "yuyv"), (1, 2, cv2.COLOR_YUV2RGB_YUY2)),
+    "nv12": (1, 1, cv2.COLOR_YUV2RGB_NV12),
+    "nv21": (1, 1, cv2.COLOR_YUV2RGB_NV21),
+}
+
+
+def decode(message: Any) -> NDArray[np.uint8]:
+    """H x W x 3 uint8 RGB from an rclpy or rosbags message. It may share the message's memory."""
+    data = np.frombuffer(message.data, np.uint8)
+    if hasattr(message, "encoding"):
+        return _decode_raw(message, data)
+    return _decode_compressed(message.format, data)
+
+
+def _decode_raw(message: Any, data: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    encoding, width, height = message.encoding, message.width, message.height
+    what = f"a {width}x{height} '{encoding}' image"
+    if encoding not in ENCODINGS:
+        raise PlanetError(f"cannot decode {what}; {suggestion(encoding, ENCODINGS)}")
+    _check_size(what, width, height)
+    size, channels, conversion = ENCODINGS[encoding]
+    rows = height * 3 // 2 if encoding.startswith("nv") else height
+    row_bytes = width * channels * size
+    if message.step < row_bytes or len(data) < message.step * (rows - 1) + row_bytes:
+        raise PlanetError(
+            f"{what} needs {rows} rows of {row_bytes} bytes, but has {len(data)} bytes with step "
+            f"{message.step}; check the camera's driver"
+        )
+    dtype = np.dtype(f"{'>' if message.is_bigendian else '<'}u{size}")
+    strides = (message.step, channels * size, size)
+    pixels: Any = np.ndarray((rows, width, channels), dtype, data, strides=strides)
+    if size == 2:
+        pixels = cv2.convertScaleAbs(pixels.astype(np.uint16), alpha=255 / 65535)
+    try:
+        return pixels if conversion is None else np.asarray(cv2.cvtColor(pixels, conversion))
+    except cv2.error:
+        raise PlanetError(f"{what} needs even sizes; check the camera's driver") from None
+
+
+def _decode_compressed(form: str, data: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    what = f"a compressed image ('{form}', {len(data)} bytes)"
+    if "compressedDepth" in form or form.startswith(("16UC1", "32FC1")):
+        raise PlanetError(f"{what} holds depth; use a colour or mono camera")
+    damaged = PlanetError(f"{what} is not a whole JPEG or PNG; check the camera's driver")
+    try:  # the header alone, so that a small file cannot claim a huge picture
+        with warnings.catch_warnings(action="ignore"):
+            _check_size(what, *Image.open(io.BytesIO(data.data), formats=["JPEG", "PNG"]).size)
+    except (OSError, ValueError, Image.DecompressionBombError):
+        raise damaged from None
+    pixels = cv2.imdecode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+    if pixels is None:
+        raise damaged
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB))
+
+
+def _check_size(what: str, width: int, height: int) -> None:
+    if not 0 < width * height <= MAX_PIXELS:
+        raise PlanetError(f"{what} must have 1 to {MAX_PIXELS} pixels; change the camera's mode")
+
+
+def to_frame(image: NDArray[Any], crop: Sequence[int] = ()) -> NDArray[np.uint8]:
+    """What the model sees: the crop, or else the largest centred square, area-resized."""
+    if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
+        raise PlanetError(f"an image must be H x W x 3 uint8 RGB, not {image.shape} {image.dtype}")
+    rows, columns = image.shape[:2]
+    side = min(rows, columns)
+    left, top, width, height = crop or ((columns - side) // 2, (rows - side) // 2, side, side)
+    if left + width > columns or top + height > rows:
+        raise PlanetError(f"camera.crop {list(crop)} leaves the {columns}x{rows} image; correct it")
+    part = image[top : top + height, left : left + width]
+    return np.asarray(cv2.resize(part, (FRAME_SIZE, FRAME_SIZE), interpolation=cv2.INTER_AREA))

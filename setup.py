@@ -1,0 +1,47 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+SHARE = "share/planet_ros"
+
+setup(
+    name="planet_ros",
+    version="0.1.0",
+    description="Learn control from a camera on ROS 2, with PlaNet.",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=[*find_packages(include=["planet_ros*"]), "planet_sim"],
+    package_dir={"planet_sim": "sim/planet_sim"},
+    package_data={"": ["py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/planet_ros"]),
+        (SHARE, ["package.xml"]),
+        (f"{SHARE}/config", glob("config/*")),
+        (f"{SHARE}/launch", glob("launch/*.launch.py")),
+        (f"{SHARE}/resource", glob("resource/*.safetensors")),
+    ],
+    install_requires=[
+        "mcap>=1.6",
+        "numpy>=1.26",
+        "opencv-python-headless>=4.9,<5",
+        "pillow>=10",
+        "pydantic>=2.7",
+        "PyYAML>=6",
+        "rosbags>=0.11",
+        "ruamel.yaml>=0.18",
+        "safetensors>=0.5",
+        "torch>=2.13",
+        "tqdm>=4.66",
+        "zstandard>=0.22",
+    ],
+    extras_require={"sim": ["dm_control>=1.0.30", "gymnasium>=1.0"], "test": ["pytest"]},
+    entry_points={
+        "console_scripts": [
+            "planet = planet_ros.cli.main:main",
+            "controller = planet_ros.nodes.controller:main",
+            "recorder = planet_ros.nodes.recorder:main",
+            "learner = planet_ros.nodes.learner:main",
+            "bridge = planet_sim.bridge:main",
+        ]
+    },
+)

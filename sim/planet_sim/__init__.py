@@ -1,0 +1,5 @@
+"""dm_control tasks as Gymnasium environments, and the node that makes one look like a robot."""
+
+from planet_sim.tasks import PixelTask, describe, make
+
+__all__ = ["PixelTask", "describe", "make"]

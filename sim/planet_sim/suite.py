@@ -1,0 +1,59 @@
+"""Loads dm_control's suite with no display, and explains what is missing."""
+
+import ctypes.util
+import os
+import warnings
+from typing import Any
+
+from planet_ros.config.schema import FRAME_SIZE
+from planet_ros.errors import PlanetError, one_line, suggestion
+
+GL_FIX = "run `sudo apt install libegl1 libegl-mesa0 libgl1-mesa-dri`, or set MUJOCO_GL=osmesa"
+
+
+def _no_gl(error: Exception) -> PlanetError:
+    backend = os.environ["MUJOCO_GL"]
+    return PlanetError(f"no OpenGL with MUJOCO_GL={backend} ({one_line(error)}); {GL_FIX}")
+
+
+def load(name: str) -> Any:
+    """The suite's environment for `domain-task`, with no time limit."""
+    if "MUJOCO_GL" not in os.environ:  # read once, by the import below
+        only_osmesa = not ctypes.util.find_library("EGL") and ctypes.util.find_library("OSMesa")
+        os.environ["MUJOCO_GL"] = "osmesa" if only_osmesa else "egl"
+    os.environ.setdefault("LP_NUM_THREADS", "0")  # threads slow software GL on so small a frame
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            from dm_control import suite
+            from dm_control.rl.control import Task
+    except ModuleNotFoundError as error:
+        raise PlanetError(f"the simulation needs {error.name}; run `pip install dm_control`") from None
+    except Exception as error:  # PyOpenGL has no one type for a missing library
+        raise _no_gl(error) from None
+    tasks = {f"{domain}-{task}": (domain, task) for domain, task in suite.ALL_TASKS}
+    if name not in tasks:
+        raise PlanetError(f"unknown task '{name}'; {suggestion(name, tasks)}")
+    env = suite.load(*tasks[name], task_kwargs={"time_limit": float("inf")})
+    if type(env.task).get_termination is not Task.get_termination:
+        raise PlanetError(f"the task '{name}' has a terminal state; choose one that ends by time")
+    return env
+
+
+class Renderer:
+    """Camera 0, with coarse meshes and no shadows or reflections: they cost 25 times as much."""
+
+    def __init__(self, physics: Any) -> None:
+        from dm_control.mujoco import Camera
+
+        quality, buffer = physics.model.vis.quality, physics.model.vis.global_
+        quality.numslices, quality.numstacks, quality.numquads, quality.shadowsize = 12, 6, 1, 0
+        buffer.offwidth = buffer.offheight = FRAME_SIZE
+        try:
+            self.camera = Camera(physics, FRAME_SIZE, FRAME_SIZE, camera_id=0)
+            self.render()
+        except Exception as error:
+            raise _no_gl(error) from None
+
+    def render(self) -> Any:
+        flags = {"shadow": False, "reflection": False}
+        return self.camera.render(render_flag_overrides=flags).copy()

@@ -1,0 +1,112 @@
+"""A suite task seen through pixels, with the action repeat and command delay of a real loop."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from planet_ros.config import Config, Settings, build
+from planet_ros.config.files import read_settings, shipped_configs
+from planet_ros.config.schema import FRAME_SIZE
+from planet_ros.errors import PlanetError
+from planet_sim import suite
+
+TRANSPORT_SECONDS = 0.003  # rendering and two DDS hops, on top of the planning budget
+EXPLORATION_NOISE = 0.3
+
+Pixels = NDArray[np.uint8]
+
+
+class PixelTask(gymnasium.Env[Pixels, NDArray[Any]]):
+    """Observations are 64 x 64 RGB. A command takes effect `delay` simulator steps late."""
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012 (Gymnasium's own attribute)
+    render_mode = "rgb_array"
+
+    def __init__(self, config: Config) -> None:
+        self.env = suite.load(config.sim.task)
+        self.renderer = suite.Renderer(self.env.physics)
+        self.repeat, self.limit = config.sim.action_repeat, config.sim.steps
+        self.timestep: float = self.env.control_timestep()
+        late = (config.control.budget + TRANSPORT_SECONDS) / self.timestep
+        self.delay = min(self.repeat, math.ceil(late - 1e-9))
+        spec = self.env.action_spec()
+        self.low, self.high = (np.broadcast_to(x, spec.shape) for x in (spec.minimum, spec.maximum))
+        self.action_space = gymnasium.spaces.Box(self.low, self.high, dtype=np.float64)
+        self.observation_space = gymnasium.spaces.Box(0, 255, (FRAME_SIZE, FRAME_SIZE, 3), np.uint8)
+        self.held = np.zeros(spec.shape)
+        self.steps = self.limit
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Pixels, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.env.task.random.seed(self.np_random.integers(2**32))
+        self.env.reset()
+        self.held, self.steps = np.zeros_like(self.held), 0
+        return self.render(), {}
+
+    def step(self, action: NDArray[Any]) -> tuple[Pixels, float, bool, bool, dict[str, Any]]:
+        reward = self.advance([(self.delay, self.checked(action))])
+        return self.render(), reward, False, self.ended, {}
+
+    def checked(self, command: Any) -> NDArray[np.float64]:
+        values = np.asarray(command, np.float64)
+        if values.shape != self.held.shape or not np.isfinite(values).all():
+            raise PlanetError(f"a command must be {len(self.held)} finite numbers, not {values}")
+        return values.clip(self.low, self.high)
+
+    def advance(self, commands: Sequence[tuple[int, NDArray[np.float64]]]) -> float:
+        """Run one period and return its reward. Each command holds from its simulator step on."""
+        if self.ended:
+            raise PlanetError("the episode is over, or has not begun; call reset()")
+        changes = {min(max(start, 0), self.repeat): command for start, command in commands}
+        reward = 0.0
+        for step in range(min(self.repeat, self.limit - self.steps)):
+            self.held = changes.get(step, self.held)
+            reward += float(self.env.step(self.held).reward)
+            self.steps += 1
+        self.held = changes.get(self.repeat, self.held)
+        return reward
+
+    @property
+    def ended(self) -> bool:
+        return self.steps >= self.limit
+
+    def render(self) -> Pixels:  # type: ignore[override]
+        pixels: Pixels = self.renderer.render()
+        return pixels
+
+    def close(self) -> None:
+        self.env.physics.free()
+
+
+def describe(settings: Mapping[str, Any]) -> Settings:
+    """Settings with the robot description of their `sim.task`. Fails if it cannot be rendered."""
+    sim = build({key: value for key, value in settings.items() if key.startswith("sim.")}).sim
+    with PixelTask(Config(sim=sim)) as task:
+        period = sim.action_repeat * task.timestep
+        defaults = {"control.noise": EXPLORATION_NOISE, "control.budget": min(0.02, period / 3)}
+        return (
+            defaults
+            | dict(settings)
+            | {
+                "rate": round(1 / period, 9),
+                "camera.type": "Image",
+                "command.type": "Float64MultiArray",
+                "command.fields": [f"action{index}" for index in range(len(task.low))],
+                "command.low": task.low.tolist(),
+                "command.high": task.high.tolist(),
+                "reward.peak": float(sim.action_repeat),
+            }
+        )
+
+
+def make(task: str, **sim: Any) -> PixelTask:
+    """`domain-task` as its shipped config has it. Keywords override `sim.*` settings."""
+    settings = read_settings(task) if task in shipped_configs() else {}
+    settings |= {"sim.task": task} | {f"sim.{key}": value for key, value in sim.items()}
+    return PixelTask(build(describe(settings)))
