@@ -38,10 +38,10 @@ setup(
     entry_points={
         "console_scripts": [
             "planet = planet_ros.cli.main:main",
-            "controller = planet_ros.nodes.controller:main",
-            "recorder = planet_ros.nodes.recorder:main",
-            "learner = planet_ros.nodes.learner:main",
-            "bridge = planet_sim.bridge:main",
+            "planet_controller = planet_ros.cli.node:controller",
+            "planet_recorder = planet_ros.cli.node:recorder",
+            "planet_learner = planet_ros.cli.node:learner",
+            "planet_bridge = planet_ros.cli.node:bridge",
         ]
     },
 )

@@ -23,7 +23,6 @@ class RunFolder:
         self.store = self.path / "controller"
         self.current = self.store / "current.safetensors"
         self.previous = self.store / "previous.safetensors"
-        self.episodes = self.store / "episodes.jsonl"
 
     @contextmanager
     def locked(self, *roles: str) -> Iterator[None]:

@@ -14,8 +14,11 @@ from planet_ros.weights import Weights
 DEFAULT_CONFIG = "cartpole-swingup"
 
 
-def load_settings(name: str, overrides: Iterable[str], options: Settings) -> Settings:
-    """A config file's or suite task's settings, then `--set KEY=VALUE`, then options."""
+def load_settings(name: str, overrides: Iterable[str], options: Settings, suffix: str = "") -> Settings:
+    """A config file's or suite task's settings, then `--set KEY=VALUE`, then options.
+
+    The default run folder is named after the config, with `suffix`.
+    """
     if _is_bare_task(name):
         settings: Settings = {"sim.task": name}
     else:
@@ -28,7 +31,7 @@ def load_settings(name: str, overrides: Iterable[str], options: Settings) -> Set
     settings |= {key: value for key, value in options.items() if value not in (None, "")}
     if not settings.get("run.dir"):
         home = Path(os.environ.get("ROS_HOME") or "~/.ros")
-        settings["run.dir"] = home / "planet" / Path(name).stem
+        settings["run.dir"] = home / "planet" / (Path(name).stem + suffix)
     for key in ("run.dir", "run.model"):
         if settings.get(key):
             settings[key] = os.path.abspath(os.path.expanduser(str(settings[key])))

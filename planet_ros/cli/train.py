@@ -9,7 +9,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from planet_ros.agent import Agent
 from planet_ros.cli.resolve import configure, load_settings, trained_model, with_robot
 from planet_ros.control.pilot import Pilot
-from planet_ros.data.bags import Bag, find_bags, require_bags
+from planet_ros.data.bags import Bag, BagWatcher, find_bags, require_bags
 from planet_ros.data.episodes import describe_robot
 from planet_ros.data.writer import recover
 from planet_ros.errors import PlanetError
@@ -71,9 +71,9 @@ def in_simulation(learner: Learner, episodes: int, given: Weights | None) -> Non
 
     config, folder = learner.config, learner.folder
     recover(folder.bags, describe_robot(config))
-    learner.take(bag for bag in find_bags(folder.bags) if bag.closed)
+    learner.take(BagWatcher(folder.bags).closed_bags())
     done = learner.experience.episodes
-    pilot = Pilot(config, done)
+    pilot = Pilot(config)
     driving = None
     with (
         PixelTask(config) as env,

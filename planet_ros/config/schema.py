@@ -70,6 +70,9 @@ class Control(Section):
     noise: float = setting(0.0, "Exploration noise, in half ranges. In simulation: 0.3.", 0, 2)
     clean_every: int = setting(5, "Every n-th episode, from the first, has no noise. 0: none.", 0)
 
+    def noise_in(self, episode: int) -> float:
+        return 0.0 if self.clean_every and episode % self.clean_every == 0 else self.noise
+
 
 class Record(Section):
     topics: tuple[Topic, ...] = setting((), "More topics to record.")
@@ -213,6 +216,10 @@ class Config(Section):
     def _confined(self, name: str) -> str:
         inside = f"{name}/".startswith(f"{SIM_NAMESPACE}/")
         return SIM_NAMESPACE + name if self.sim.task and not inside else name
+
+    @property
+    def lockstep(self) -> bool:
+        return bool(self.sim.task) and self.sim.clock == "lockstep"
 
     @property
     def action_size(self) -> int:

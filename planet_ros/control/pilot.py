@@ -20,21 +20,18 @@ Command = NDArray[np.float64]
 class Pilot:
     """Belongs to one thread. With no agent it acts at random, which only a simulation may ask."""
 
-    def __init__(self, config: Config, first_episode: int = 0) -> None:
+    def __init__(self, config: Config) -> None:
         self.config = config.control
         self.scale = CommandScale(config.command)
-        self.random = np.random.default_rng([config.seed, first_episode])
+        self.seed = config.seed
         self.agent: Agent | None = None
         self.version = 0
-        self.begun = first_episode
-        self.noise = 0.0
         self.history: deque[tuple[NDArray[np.uint8], NDArray[np.float32]]] = deque(maxlen=HISTORY)
+        self.begin(0)
 
-    def begin(self) -> None:
-        """Start an episode."""
-        clean = self.config.clean_every and self.begun % self.config.clean_every == 0
-        self.noise = 0.0 if clean else self.config.noise
-        self.begun += 1
+    def begin(self, episode: int) -> None:
+        self.random = np.random.default_rng([self.seed, episode])
+        self.noise = self.config.noise_in(episode)
         self.history.clear()
         if self.agent:
             self.agent.reset()

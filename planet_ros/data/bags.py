@@ -1,9 +1,11 @@
 """Finding bags, telling them apart, and reading them whole."""
 
 import hashlib
+import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -43,7 +45,13 @@ class Bag:
     @property
     def closed(self) -> bool:
         changed = max(path.stat().st_mtime for path in self.files)
-        return (self.path / METADATA).is_file() or time.time() - changed > STILL_SECONDS
+        return self.complete or time.time() - changed > STILL_SECONDS
+
+    @property
+    def complete(self) -> bool:
+        """It has metadata, and every file that this names: a copy may still be under way."""
+        names = self.metadata.get("relative_file_paths")
+        return isinstance(names, list) and len(names) <= len(self.files)
 
     @cached_property
     def metadata(self) -> dict[str, Any]:
@@ -70,11 +78,13 @@ class Bag:
                 )
 
 
-def find_bags(path: Path) -> list[Bag]:
+def find_bags(path: Path, skip: Container[str] = ()) -> list[Bag]:
     """The bags at or under a path, in natural order. Hidden names are still being written."""
     if path.is_file():
         return [Bag(path, [path])] if path.name.endswith(SUFFIXES) else []
-    entries = sorted((p for p in path.glob("*") if p.name[0] != "."), key=_natural)
+    names = os.listdir(path) if path.is_dir() else []
+    entries = [path / name for name in names if name[0] != "." and name not in skip]
+    entries.sort(key=_natural)
     bags = []
     recordings: dict[str, list[Path]] = {}
     for entry in entries:
@@ -87,6 +97,26 @@ def find_bags(path: Path) -> list[Bag]:
     for files in recordings.values():
         bags.append(Bag(path if len(recordings) == 1 else files[0], files))
     return bags
+
+
+class BagWatcher:
+    """Hands out each bag in a folder once it is closed, and again only if its files change."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.settled: set[str] = set()  # folders with metadata, which need no second look
+        self.seen: set[tuple[Any, ...]] = set()
+
+    def closed_bags(self) -> list[Bag]:
+        found = []
+        for bag in find_bags(self.folder, self.settled):
+            with suppress(FileNotFoundError):  # its recorder is compressing or moving it
+                if bag.closed and bag.signature not in self.seen:
+                    self.seen.add(bag.signature)
+                    found.append(bag)
+                if bag.path.parent == self.folder and bag.complete:
+                    self.settled.add(bag.path.name)
+        return found
 
 
 def require_bags(path: str | Path) -> list[Bag]:

@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from planet_ros.config import Config
 from planet_ros.data.bags import Bag, find_bags
@@ -27,12 +27,11 @@ class Experience:
         self.folder = folder
         self.replay = Replay(config, folder.path)
         self.taken: dict[str, Taken] = {}  # by digest
-        self.looked_at: set[tuple[Any, ...]] = set()
         self.training: list[Span] = []
         self.held: list[list[Span]] = []
         self.episodes = 0
         self.steps = 0
-        self.newest = -1  # number that the last episode had when it ran
+        self.newest = 0  # stamp of the latest step
         self.problem = ""
 
     def take(self, bags: Iterable[Bag]) -> list[int]:
@@ -40,9 +39,6 @@ class Experience:
         lengths = []
         for bag in bags:
             try:
-                if bag.signature in self.looked_at:
-                    continue
-                self.looked_at.add(bag.signature)
                 if bag.digest not in self.taken:
                     entry = Taken(path=str(bag.path), first=self.episodes)
                     lengths += self._load(bag, self.episodes)
@@ -75,7 +71,8 @@ class Experience:
         episodes: dict[int, list[Span]] = defaultdict(list)
         for stretch in stretches:
             episodes[stretch.number].append(self.replay.add(stretch))
-        for self.newest, spans in episodes.items():
+            self.newest = max(self.newest, stretch.end)
+        for spans in episodes.values():
             index += 1
             if index % self.config.gate.hold_every:
                 self.training += spans

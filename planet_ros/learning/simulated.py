@@ -41,7 +41,7 @@ def collect(pilot: Pilot, env: Any, config: Config, episode: int, folder: Path) 
         writer.write(Message(config.topic(topic), kind, stamp * 1000, stamp * 1000, bytes(data)))
 
     image, _ = env.reset(seed=episode_seed(config.seed, episode))
-    pilot.begin()
+    pilot.begin(episode)
     sent: list[Command] = []
     number, total, ended = 0, 0.0, False
     while True:

@@ -24,11 +24,10 @@ class KeypointVision(nn.Module):
         self.decoder = head(config, WIDE, 3 * (FRAME_SIZE // 2) ** 2, zero=True)
 
     def encode(self, images: Tensor) -> Tensor:
-        maps = self.maps(images.permute(0, 3, 1, 2))
+        maps = self.maps(images.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1, 2)
+        axis = torch.linspace(-3, 3, FRAME_SIZE // 4, device=maps.device)
         # Positions need finer steps than bf16 has, so they are found in fp32.
-        attention = maps.float().flatten(2).softmax(-1)
-        axis = torch.linspace(-3, 3, maps.shape[-1], device=maps.device)
-        points = attention @ torch.cartesian_prod(axis, axis)
+        points = torch.cartesian_prod(axis, axis).T @ maps.softmax(1, dtype=torch.float32)
         return self.mix(points.flatten(1).to(images.dtype))
 
     def decode(self, features: Tensor) -> Tensor:
@@ -36,8 +35,10 @@ class KeypointVision(nn.Module):
 
     def target(self, images: Tensor) -> Tensor:
         """What `decode` should give for these images."""
+        # A 2x2 mean. Pooling three channels is 10 times slower than this product over 16 pixels.
         rows = images[:, 0::2] + images[:, 1::2]
-        return 0.25 * (rows[:, :, 0::2] + rows[:, :, 1::2])
+        pairs = torch.kron(torch.eye(8).repeat_interleave(2, 0), torch.eye(3) / 4).to(images)
+        return (rows.reshape(-1, 48) @ pairs).view(len(images), FRAME_SIZE // 2, -1, 3)
 
 
 class ConvolutionalVision(nn.Module):

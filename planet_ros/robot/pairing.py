@@ -18,6 +18,7 @@ class Episode:
     commands: NDArray[np.float64]  # (time, command)
     rewards: NDArray[np.float64]  # (time,)
     number: int
+    end: int  # stamp of its last step
 
     @property
     def steps(self) -> int:
@@ -86,4 +87,5 @@ def _episode(rows: list[tuple[Step, float]], streams: Streams) -> Iterator[Episo
             np.concatenate([np.zeros_like(sent[:1]), sent]),
             np.array([reward for _, reward in rows]),
             rows[0][0].episode,
+            rows[-1][0].stamp,
         )

@@ -11,6 +11,8 @@ from planet_ros.errors import PlanetError
 
 # Topics relative to the nodes' namespace.
 STEP, FRAME, SCORE, EPISODE, WEIGHTS = "step", "frame", "score", "episode", "weights"
+# Latched Float64MultiArrays that the bridge waits for: [model version] from the controller, and
+# [model version, stamp of the latest step that it has trained on] from the learner.
 DRIVING, TRAINED = "driving", "trained"
 
 

@@ -1,0 +1,49 @@
+"""Entry points of the node processes: `python -m planet_ros.cli.node ROLE --ros-args ...`."""
+
+import importlib
+import os
+import signal
+import sys
+import threading
+from functools import partial
+
+from planet_ros.errors import BAD_INPUT, PlanetError
+
+ROLES = {
+    "controller": ("planet_ros.nodes.controller", "Controller"),
+    "recorder": ("planet_ros.nodes.recorder", "Recorder"),
+    "learner": ("planet_ros.nodes.learner", "LearnerNode"),
+    "bridge": ("planet_sim.bridge", "Bridge"),
+}
+
+
+def stop_on_signals() -> threading.Event:
+    """An event that Ctrl-C, SIGTERM or a closed terminal sets, in place of raising."""
+    done = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # From another thread, as the handler may interrupt code that holds the event's lock.
+        signal.signal(number, lambda *_: done.is_set() or threading.Thread(target=done.set).start())
+    return done
+
+
+def main(role: str) -> int:
+    done, launcher = stop_on_signals(), os.getppid()  # before the slow imports
+    module, name = ROLES[role]
+    try:
+        from planet_ros.nodes.base import run
+
+        run(getattr(importlib.import_module(module), name), done, launcher)
+    except (PlanetError, OSError) as error:
+        print(f"planet {role}: {error}", file=sys.stderr)
+        return BAD_INPUT
+    finally:
+        # Python restores the default handlers as it ends, and a launcher may signal twice.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+    return 0
+
+
+controller, recorder, learner, bridge = (partial(main, role) for role in ROLES)
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

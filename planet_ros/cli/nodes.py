@@ -1,0 +1,119 @@
+"""Which nodes start, with which parameters. The launch files and `planet run` both read this."""
+
+import argparse
+import json
+import logging
+import os
+import secrets
+
+from planet_ros.cli.process import Process
+from planet_ros.cli.resolve import DEFAULT_CONFIG, configure, load_settings, trained_model, with_robot
+from planet_ros.config import Config, Settings, build, flatten
+from planet_ros.errors import PlanetError
+from planet_ros.files import share_folder
+from planet_ros.run_folder import RunFolder
+from planet_ros.weights import Weights
+
+log = logging.getLogger(__name__)
+
+
+def main(args: argparse.Namespace) -> int:
+    print(json.dumps([process._asdict() for process in describe(prepare(args, args.launch))]))
+    return 0
+
+
+def prepare(args: argparse.Namespace, launch: str) -> Config:
+    """Check all that can be checked before a node starts, and apply `--fresh`."""
+    settings = _settings(args, launch)
+    simulated = bool(settings.get("sim.task"))
+    control = ["controller", "recorder", *["learner"] * args.learn, *["bridge"] * simulated]
+    roles = {"control": control, "record": ["recorder"], "train": ["learner"], "sim": ["bridge"]}
+    settings |= {"run.nodes": roles[launch], "run.token": secrets.token_hex(8)}
+    settings.setdefault("seed", secrets.randbits(31))
+    config = build(settings)
+    if launch == "sim":
+        return config
+
+    folder = RunFolder(config.run.dir)
+    with folder.locked(*(role for role in roles[launch] if role != "bridge")):
+        if launch == "record":
+            return config
+        if not args.fresh:
+            return _with_model(settings, folder)
+        if config.run.model:
+            raise PlanetError("a fresh run starts with no model; leave out one of the two")
+        with folder.locked(*{"controller", "learner"} - set(roles[launch])):
+            folder.retire_models()
+        return config
+
+
+def _settings(args: argparse.Namespace, launch: str) -> Settings:
+    options = {
+        "run.dir": args.run_dir,
+        "run.model": args.model,
+        "run.namespace": args.namespace,
+        "sim.clock": args.clock,
+        "sim.episodes": args.episodes,
+        "preset": args.preset,
+        "seed": args.seed,
+    }
+    suffix = "-hardware" * (args.sim is False)  # keeps simulated and real bags apart
+    given = load_settings(args.config or DEFAULT_CONFIG, args.set, options, suffix)
+    if (args.sim or launch == "sim") and not given.get("sim.task"):
+        raise PlanetError("the config has no task to simulate; set sim.task")
+    settings = with_robot(given)
+    if args.sim is False:
+        settings |= {"sim.task": "", "control.noise": given.get("control.noise", 0.0)}
+    if not settings.get("sim.task") and (given.get("sim.clock") == "lockstep" or args.episodes):
+        raise PlanetError("lockstep and a number of episodes need a simulation; leave them out")
+    return settings
+
+
+def _with_model(settings: Settings, folder: RunFolder) -> Config:
+    """Start from the model given, else the folder's newest, else the one shipped for the task."""
+    if settings.get("run.model"):
+        given = Weights.read(settings["run.model"])
+        config = configure(settings, given)
+        if "learner" in config.run.nodes:
+            trained_model(folder, given)
+        return config
+    stored = {path: Weights.read(path) for path in (folder.current, folder.model) if path.exists()}
+    if stored:
+        path = next(iter(stored))
+        if len(stored) == 2 and not stored[folder.current].succeeds(stored[folder.model]):
+            path = folder.model
+        trained_model(folder, stored[path])
+        return configure(settings | {"run.model": str(path)}, stored[path])
+    shipped = share_folder() / "resource" / f"{settings.get('sim.task')}.safetensors"
+    own = trained_model(folder, None)
+    if shipped.is_file() and (own is None or own.parent):
+        weights = Weights.read(shipped)
+        try:
+            if own is None or own.continues(weights):
+                return configure(settings | {"run.model": str(shipped)}, weights)
+        except PlanetError:
+            log.warning("the shipped model does not fit these settings, so the run starts with none")
+    return configure(settings, own)
+
+
+def describe(config: Config) -> list[Process]:
+    defaults = flatten(build({"preset": config.preset})) | {"preset": None}
+    arguments = []
+    for key, value in flatten(config).items():
+        if value != defaults[key]:
+            arguments += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
+    if config.sim.task:
+        for topic in ("/rosout", "/parameter_events", "/clock"):
+            arguments += ["-r", f"{topic}:={config.topic(topic)}"]
+    profile = {"FASTRTPS_DEFAULT_PROFILES_FILE": str(share_folder() / "config" / "fastdds.xml")}
+    has_own = any(f"FAST{name}_DEFAULT_PROFILES_FILE" in os.environ for name in ("RTPS", "DDS"))
+    return [
+        Process(
+            role,
+            config.namespace or "/",
+            arguments,
+            {} if has_own else profile,
+            restart=role in ("recorder", "learner") and not config.lockstep,
+        )
+        for role in config.run.nodes
+    ]

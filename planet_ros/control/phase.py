@@ -1,0 +1,40 @@
+"""When to tick: at a fixed rate, and in phase with a camera that runs at that rate."""
+
+import statistics
+from collections import deque
+
+RATE_TOLERANCE = 0.1  # a camera this close to the control rate may count as running at it
+GAIN = 0.2
+MAX_SLEW = 0.02  # of the period, per tick
+
+
+class Phase:
+    def __init__(self, period: float, budget: float) -> None:
+        self.period = period
+        self.budget = budget
+        self.intervals: deque[float] = deque(maxlen=7)
+        self.latest: float | None = None
+
+    def saw_frame(self, time: float) -> None:
+        if self.latest is not None:
+            self.intervals.append(time - self.latest)
+        self.latest = time
+
+    @property
+    def locked(self) -> bool:
+        return bool(self.intervals) and (
+            abs(statistics.median(self.intervals) / self.period - 1) < RATE_TOLERANCE
+        )
+
+    def after(self, tick: float, now: float) -> float:
+        """The next tick, nudged towards one budget after the camera's frames."""
+        if self.locked and self.latest is not None:
+            error = (self.latest + self.budget - tick + self.period / 2) % self.period
+            limit = MAX_SLEW * self.period
+            tick += min(max(GAIN * (error - self.period / 2), -limit), limit)
+        # After a stall, skip ticks and keep the phase.
+        return tick + self.period * (1 + max(0, now - tick) // self.period)
+
+    def oldest_useful(self, tick: float) -> float:
+        """The earliest arrival worth planning from. Locked, a fresher frame is about to come."""
+        return tick - self.budget - self.period * (0.5 if self.locked else 1.5)

@@ -1,0 +1,92 @@
+"""The learner: trains on closed bags, and publishes the weights that pass the gate."""
+
+import array
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from typing import Any
+
+import torch
+from std_msgs.msg import Float64MultiArray, UInt8MultiArray
+
+from planet_ros.data.bags import BagWatcher
+from planet_ros.learning.learner import Learner
+from planet_ros.nodes.base import LATCHED, Role
+from planet_ros.robot import records
+from planet_ros.run_folder import RunFolder
+from planet_ros.weights import Weights
+
+
+class _Ending(Exception):  # noqa: N818 (not an error)
+    """Leaves a round of training when the node is told to end."""
+
+
+class LearnerNode(Role):
+    name = "learner"
+
+    def start(self) -> None:
+        self.learner: Learner | None = None
+        self.weights = self.create_publisher(UInt8MultiArray, self.topic(records.WEIGHTS), LATCHED)
+        self.trained = self.create_publisher(Float64MultiArray, self.topic(records.TRAINED), LATCHED)
+        folder = self.lock_folder()
+        work = self.resources.enter_context(ThreadPoolExecutor(1)).submit(self._learn, folder)
+        work.add_done_callback(lambda _: self.done.set())
+        self.resources.callback(work.result)  # raises what the thread raised
+        self.resources.callback(self.done.set)
+
+    def _learn(self, folder: RunFolder) -> None:
+        config = self.config
+        start = Weights.read(config.run.model) if config.run.model else None
+        if not config.lockstep:
+            # Control comes first: leave it a core, and give way to it on the others.
+            torch.set_num_threads(max(1, torch.get_num_threads() - 1))
+            os.sched_setscheduler(threading.get_native_id(), os.SCHED_IDLE, os.sched_param(0))
+        with closing(Learner(config, folder, start)) as learner, suppress(_Ending):
+            self.learner = learner
+            if learner.trainer.updates:
+                self.get_logger().info(
+                    f"resumed at update {learner.trainer.updates}, with "
+                    f"{learner.experience.episodes} episodes"
+                )
+            self._publish_weights(learner)
+            watcher = BagWatcher(folder.bags)
+            announced = None
+            while not self.done.is_set():
+                learner.take(watcher.closed_bags())
+                version = learner.accepted.version if learner.accepted else 0
+                progress = [float(version), float(learner.experience.newest)]
+                if progress != announced and not (config.lockstep and learner.ready):
+                    self.trained.publish(Float64MultiArray(data=(announced := progress)))
+                if learner.ready:
+                    self._train(learner)
+                else:
+                    self.done.wait(0.03 if config.lockstep else 0.25)
+
+    def _train(self, learner: Learner) -> None:
+        def check() -> None:
+            if self.done.is_set():
+                learner.save()
+                raise _Ending
+
+        refusal = learner.train(check).refusal
+        outcome = f"kept back: {refusal}" if refusal else f"version {learner.identity.version}"
+        self.get_logger().info(
+            f"{learner.experience.episodes} episodes, {learner.trainer.updates} updates: {outcome}"
+        )
+        if not refusal:
+            self._publish_weights(learner)
+
+    def _publish_weights(self, learner: Learner) -> None:
+        if learner.accepted:
+            self.weights.publish(UInt8MultiArray(data=array.array("B", learner.accepted.to_bytes())))
+
+    def status(self) -> tuple[str, dict[str, Any]]:
+        if not (learner := self.learner):
+            return "", {}
+        return learner.experience.problem, {
+            "episodes": learner.experience.episodes,
+            "updates": learner.trainer.updates,
+            "updates_owed": learner.owed,
+            "model_version": learner.identity.version,
+        }

@@ -1,0 +1,82 @@
+"""The recorder: one rosbag2 MCAP bag per episode."""
+
+import importlib
+import time
+from pathlib import Path
+from typing import Any
+
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from planet_ros.data.messages import ARRAY, FLOAT, IMAGE, Message
+from planet_ros.data.recording import Recording
+from planet_ros.errors import PlanetError
+from planet_ros.nodes.base import LOSSLESS, Role
+from planet_ros.robot import records
+
+LINGER_SECONDS = 0.3  # for the controller's last step, when both are told to end at once
+
+
+class Recorder(Role):
+    name = "recorder"
+
+    def start(self) -> None:
+        config = self.config
+        self.bags = 0
+        self.recording = Recording(config, self.lock_folder().bags, self._on_closed)
+        self.resources.callback(lambda: self.recording.finish(time.monotonic()))
+        known = {records.STEP: ARRAY, records.FRAME: IMAGE}
+        if config.sim.task:
+            known |= {records.SCORE: ARRAY, config.reward.topic: FLOAT}
+        for name, kind in known.items():
+            self._subscribe(self.topic(name), kind, LOSSLESS)
+        # The type and reliability of the others are taken from whoever publishes them.
+        others = [config.reward.topic, *config.record.topics]
+        others += [config.camera.topic] * config.record.raw_frames
+        self.unseen = set(map(self.topic, others)) - set(map(self.topic, known))
+        self.unknown = ""
+        self.create_timer(0.05, self._drain)
+
+    def _subscribe(self, topic: str, kind: str, qos: QoSProfile) -> None:
+        def keep(data: bytes, info: dict[str, int]) -> None:
+            received = info["received_timestamp"] or time.time_ns()
+            message = Message(topic, kind, received, info["source_timestamp"] or received, data)
+            self.recording.add(message, time.monotonic())
+
+        module, _, name = kind.replace("/", ".").rpartition(".")
+        message_type = getattr(importlib.import_module(module), name)
+        self.create_subscription(message_type, topic, keep, qos, raw=True)
+
+    def _discover(self) -> None:
+        for topic in sorted(self.unseen):
+            if offers := self.get_publishers_info_by_topic(topic):
+                self.unseen.remove(topic)
+                kinds = {offer.qos_profile.reliability for offer in offers}
+                lossy = ReliabilityPolicy.BEST_EFFORT
+                qos = QoSProfile(depth=200, reliability=lossy if lossy in kinds else kinds.pop())
+                try:
+                    self._subscribe(topic, offers[0].topic_type, qos)
+                except (ImportError, AttributeError):
+                    self.unknown = f"cannot record {topic}; source the package of {offers[0].topic_type}"
+
+    def _drain(self) -> None:
+        self._discover()
+        self.recording.drain(time.monotonic())
+        if self.recording.problem and self.config.lockstep:
+            raise PlanetError(self.recording.problem)  # the others would wait for ever
+
+    def _on_closed(self, path: Path) -> None:
+        self.bags += 1
+        self.get_logger().debug(f"closed {path}")
+
+    def spin(self, executor: SingleThreadedExecutor) -> None:
+        super().spin(executor)
+        end = time.monotonic() + LINGER_SECONDS
+        while time.monotonic() < end:
+            executor.spin_once(timeout_sec=0.05)
+
+    def status(self) -> tuple[str, dict[str, Any]]:
+        silent = f"nobody publishes {', '.join(sorted(self.unseen))}; check reward.topic and record.topics"
+        problem = self.recording.problem or self.unknown
+        waiting = self.unseen and self.recording.writer
+        return problem or (silent if waiting else ""), {"closed_bags": self.bags}
