@@ -6,4 +6,16 @@ from planet_ros.cli.ros_launch import description
 
 
 def generate_launch_description() -> LaunchDescription:
-    return description("control", "config", "model", "run_dir", "sim", "learn", "fresh", "clock", "namespace", "episodes", "seed")
+    return description(
+        "control",
+        "config",
+        "model",
+        "run_dir",
+        "sim",
+        "learn",
+        "fresh",
+        "clock",
+        "namespace",
+        "episodes",
+        "seed",
+    )

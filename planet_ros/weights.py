@@ -117,6 +117,7 @@ def _check_size(size: int) -> None:
 
 def _crc(metadata: dict[str, str], tensors: dict[str, NDArray[Any]]) -> str:
     crc = zlib.crc32(json.dumps(metadata, sort_keys=True).encode())
-    for name in sorted(tensors):
-        crc = zlib.crc32(tensors[name].data, crc)
+    for name, array in sorted(tensors.items()):
+        crc = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), crc)
+        crc = zlib.crc32(array.data, crc)
     return f"{crc:08x}"

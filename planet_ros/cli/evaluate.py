@@ -10,6 +10,7 @@ from tqdm import trange
 from planet_ros.agent import Agent
 from planet_ros.errors import PlanetError
 from planet_ros.learning.simulated import evaluate
+from planet_ros.model.hardware import planning_threads
 
 
 def main(args: argparse.Namespace) -> int:
@@ -18,6 +19,7 @@ def main(args: argparse.Namespace) -> int:
     agent = Agent.load(args.model)
     if not agent.config.sim.task:
         raise PlanetError(f"{args.model} is a real robot's model; try it there with `planet run`")
+    torch.set_num_threads(planning_threads(agent.config))
     torch.manual_seed(args.seed)
     with PixelTask(agent.config) as env:
         episodes = trange(args.episodes, desc=agent.config.sim.task, unit="episode")

@@ -20,9 +20,14 @@ ROLES = {
 def stop_on_signals() -> threading.Event:
     """An event that Ctrl-C, SIGTERM or a closed terminal sets, in place of raising."""
     done = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+
+    def handle(*_: object) -> None:
         # From another thread, as the handler may interrupt code that holds the event's lock.
-        signal.signal(number, lambda *_: done.is_set() or threading.Thread(target=done.set).start())
+        if not done.is_set():
+            threading.Thread(target=done.set).start()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, handle)
     return done
 
 

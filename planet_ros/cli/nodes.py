@@ -7,7 +7,13 @@ import os
 import secrets
 
 from planet_ros.cli.process import Process
-from planet_ros.cli.resolve import DEFAULT_CONFIG, configure, load_settings, trained_model, with_robot
+from planet_ros.cli.resolve import (
+    DEFAULT_CONFIG,
+    configure,
+    load_settings,
+    trained_model,
+    with_robot,
+)
 from planet_ros.config import Config, Settings, build, flatten
 from planet_ros.errors import PlanetError
 from planet_ros.files import share_folder
@@ -92,7 +98,9 @@ def _with_model(settings: Settings, folder: RunFolder) -> Config:
             if own is None or own.continues(weights):
                 return configure(settings | {"run.model": str(shipped)}, weights)
         except PlanetError:
-            log.warning("the shipped model does not fit these settings, so the run starts with none")
+            log.warning(
+                "the shipped model does not fit these settings, so the run starts with none"
+            )
     return configure(settings, own)
 
 

@@ -14,7 +14,9 @@ from planet_ros.weights import Weights
 DEFAULT_CONFIG = "cartpole-swingup"
 
 
-def load_settings(name: str, overrides: Iterable[str], options: Settings, suffix: str = "") -> Settings:
+def load_settings(
+    name: str, overrides: Iterable[str], options: Settings, suffix: str = ""
+) -> Settings:
     """A config file's or suite task's settings, then `--set KEY=VALUE`, then options.
 
     The default run folder is named after the config, with `suffix`.

@@ -39,7 +39,9 @@ def description(launch: str, *names: str) -> LaunchDescription:
         values = {name: context.launch_configurations[name] for name in names}
         return [_node(process) for process in _processes(launch, values)]
 
-    declared = [DeclareLaunchArgument(name, default_value="", description=ARGUMENTS[name]) for name in names]
+    declared = [
+        DeclareLaunchArgument(name, default_value="", description=ARGUMENTS[name]) for name in names
+    ]
     return LaunchDescription([*declared, OpaqueFunction(function=start)])
 
 
@@ -67,7 +69,10 @@ def _node(process: Process) -> Node:
         if context.is_shutdown:
             return []
         if process.restarts_after(event.returncode):
-            return [LogInfo(msg=f"{process.explain(event.returncode)}; restarting it"), _node(process)]
+            return [
+                LogInfo(msg=f"{process.explain(event.returncode)}; restarting it"),
+                _node(process),
+            ]
         if event.returncode:  # only an exception makes `ros2 launch` itself fail
             raise PlanetError(process.explain(event.returncode))
         return [Shutdown(reason=f"the {process.role} has finished")]

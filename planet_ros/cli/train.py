@@ -53,7 +53,9 @@ def _why_no_model(learner: Learner) -> str:
     if learner.trainer.updates:
         return "no candidate passed the gate, so the given model stands; train on more episodes"
     needed = max(learner.config.training.seed_episodes, learner.config.gate.hold_every)
-    return f"training needs {needed} usable episodes, and has {learner.experience.episodes}; add more"
+    return (
+        f"training needs {needed} usable episodes, and has {learner.experience.episodes}; add more"
+    )
 
 
 def from_bags(learner: Learner, bags: list[Bag]) -> None:

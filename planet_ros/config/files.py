@@ -23,7 +23,9 @@ def read_settings(name: str) -> Settings:
     if not path.is_file():
         shipped = shipped_configs()
         if name.removesuffix(".yaml") not in shipped:
-            raise PlanetError(f"no config file or shipped config '{name}'; {suggestion(name, shipped)}")
+            raise PlanetError(
+                f"no config file or shipped config '{name}'; {suggestion(name, shipped)}"
+            )
         path = shipped[name.removesuffix(".yaml")]
     try:
         if path.stat().st_size > MAX_BYTES:

@@ -1,5 +1,6 @@
 """When to tick: at a fixed rate, and in phase with a camera that runs at that rate."""
 
+import math
 import statistics
 from collections import deque
 
@@ -36,5 +37,9 @@ class Phase:
         return tick + self.period * (1 + max(0, now - tick) // self.period)
 
     def oldest_useful(self, tick: float) -> float:
-        """The earliest arrival worth planning from. Locked, a fresher frame is about to come."""
-        return tick - self.budget - self.period * (0.5 if self.locked else 1.5)
+        """The earliest arrival worth planning from.
+
+        A frame from before the last command cannot show its effect. And when the tick is locked,
+        a fresher frame than an old one is about to come.
+        """
+        return tick - min(self.period, self.budget + self.period / 2 if self.locked else math.inf)

@@ -55,7 +55,7 @@ class Pilot:
         return self.scale.to_command(action), Kind.PLANNED if plan.complete else Kind.HURRIED
 
     def switch(self, agent: Agent, version: int) -> None:
-        """Go on with another model. The old belief means nothing to it, so it sees the past anew."""
+        """Go on with another model. The old belief means nothing to it, so it replays the past."""
         agent.reset()
         if self.history:
             agent.observe(*map(np.stack, zip(*self.history, strict=True)))

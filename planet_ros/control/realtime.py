@@ -108,7 +108,7 @@ class RealTime:
             with self.changed:
                 if self.tick == tick:  # else it is late, and about a past that is gone
                     self.decision = decision
-                    self._wait(lambda: self.tick != tick)  # noqa: B023 (called at once)
+                    self._wait(lambda: self.tick != tick)
 
     def _take_frame(self, tick: float) -> Arrival | None:
         """The newest frame one budget before the tick, or else the first to come after that."""

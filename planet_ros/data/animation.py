@@ -24,4 +24,6 @@ def save_gif(bags: list[Path], config: Config, target: Path) -> None:
         raise PlanetError("no episode was recorded, so there is no GIF; run for longer")
     target.parent.mkdir(parents=True, exist_ok=True)
     first, *rest = pictures
-    first.save(target, "GIF", save_all=True, append_images=rest, duration=1000 / config.rate, loop=0)
+    first.save(
+        target, "GIF", save_all=True, append_images=rest, duration=1000 / config.rate, loop=0
+    )

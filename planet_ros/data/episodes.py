@@ -55,8 +55,8 @@ def read_episodes(bag: Bag, config: Config) -> tuple[list[Episode], Counter[str]
 
     if sizes := {len(step.command) for _, step in streams.steps} - {config.action_size}:
         raise PlanetError(
-            f"its commands have {min(sizes)} values, and the config's {config.action_size}; use the "
-            "config that it was recorded with"
+            f"its commands have {min(sizes)} values, and the config's {config.action_size}; use "
+            "the config that it was recorded with"
         )
     if not streams.rewards and not streams.scores:
         raise PlanetError(

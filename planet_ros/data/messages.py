@@ -26,4 +26,6 @@ class Message(NamedTuple):
 
     def parse(self) -> Any:
         store = typestore(self.ros1)
-        return (store.deserialize_ros1 if self.ros1 else store.deserialize_cdr)(self.data, self.type)
+        return (store.deserialize_ros1 if self.ros1 else store.deserialize_cdr)(
+            self.data, self.type
+        )

@@ -26,10 +26,11 @@ class Span(NamedTuple):
 
 
 class Replay:
-    """Rows live in a memory-mapped file with no name, so it cannot outlive or contradict the bags."""
+    """Rows live in a memory-mapped file with no name, which cannot outlive the bags."""
 
     def __init__(self, config: Config, folder: Path) -> None:
         self.scale = CommandScale(config.command)
+        self.stored_states = config.training.stored_states
         self.row = np.dtype(
             [
                 ("frame", np.uint8, (FRAME_SIZE, FRAME_SIZE, 3)),
@@ -64,14 +65,13 @@ class Replay:
         offset = random.integers(-(length // 4), room + 1 + length // 4).clip(0, room)
         steps = offset + np.arange(length)[:, None]
         index = first + np.minimum(steps, count - 1)
-        start = self.rows["state"][index[0] - 1] * (offset > 0)[:, None]
+        # Some start from zero, as the belief must when a swap replays only the last frames.
+        stored = (offset > 0) & (random.random(size) < self.stored_states)
+        start = self.rows["state"][index[0] - 1] * stored[:, None]
         valid = steps < count
-        batch = Batch(
-            *(torch.from_numpy(self.rows[name][index]) for name in ("frame", "action", "reward")),
-            torch.from_numpy(valid).float(),
-            torch.from_numpy(valid & (steps > 0)).float(),
-            torch.from_numpy(start),
-        )
+        columns = [self.rows[name][index] for name in ("frame", "action", "reward")]
+        masks = [mask.astype(np.float32) for mask in (valid, valid & (steps > 0))]
+        batch = Batch(*map(torch.from_numpy, (*columns, *masks, start)))
         return batch, index
 
     def close(self) -> None:

@@ -52,6 +52,7 @@ def _context(held: Batch) -> int:
     return min(CONTEXT, int(held.valid.sum(0).max()) - 1)
 
 
+@torch.inference_mode()
 def prediction_errors(model: WorldModel, held: Batch) -> tuple[float, float]:
     context = _context(held)
     frames, rewards = model.predict(held.frames[:context], held.actions)

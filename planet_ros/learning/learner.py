@@ -51,6 +51,7 @@ class Learner:
             parent=own.parent if own else start.run if start else "",
             # A crash between two writes can leave the model one version past the checkpoint.
             version=max((each.version for each in (checkpoint, start) if each), default=0),
+            steps=source.steps if source else 0,
         )
         self.inherited = start.steps if start else 0  # steps behind the model that no bag here has
         self.owed = 0
@@ -87,7 +88,9 @@ class Learner:
         count = min(self.owed, recipe.updates)
         totals: Counter[str] = Counter()
         for _ in range(count):
-            batch, index = data.replay.sample(data.training, recipe.batch, recipe.chunk, self.random)
+            batch, index = data.replay.sample(
+                data.training, recipe.batch, recipe.chunk, self.random
+            )
             terms, states = self.trainer.update(batch, share)
             if recipe.stored_states:
                 real = batch.valid.bool() & states.isfinite().all(-1)
@@ -128,8 +131,8 @@ class Learner:
                 rows = data.replay.rows[span.rows]
                 state = model.rssm.initial(1)
                 for part in np.array_split(rows, 1 + len(rows) // 512):
-                    inputs = (torch.tensor(part[name])[:, None] for name in ("frame", "action"))
-                    features = model.infer(state, *inputs).features
+                    frames, actions = (torch.tensor(part[name]) for name in ("frame", "action"))
+                    features = model.infer(state, frames[:, None], actions[:, None]).features
                     part["state"], state = features[:, 0].numpy(), model.rssm.split(features[-1])
         self.primed = len(data.training)
 

@@ -30,7 +30,9 @@ def evaluate(agent: Agent, env: Any, seed: int, episode: int) -> float:
     return total
 
 
-def collect(pilot: Pilot, env: Any, config: Config, episode: int, folder: Path) -> tuple[Path, float]:
+def collect(
+    pilot: Pilot, env: Any, config: Config, episode: int, folder: Path
+) -> tuple[Path, float]:
     """Run one episode into a bag like the recorder's. Returns the bag and the episode's return."""
     writer = BagWriter(folder, describe_robot(config))
     types = typestore().types
@@ -48,12 +50,24 @@ def collect(pilot: Pilot, env: Any, config: Config, episode: int, folder: Path) 
         frame, stamp = to_frame(image, config.camera.crop), began + number * period
         command, kind = pilot.decide(frame, sent)
         step = Step(
-            episode, number, kind, ended, stamp, True, 0, stamp, pilot.version, pilot.noise, (*command,)
+            episode,
+            number,
+            kind,
+            ended,
+            stamp,
+            True,
+            0,
+            stamp,
+            pilot.version,
+            pilot.noise,
+            (*command,),
         )
         clock = types["builtin_interfaces/msg/Time"](*records.split_stamp(stamp))
         header = types["std_msgs/msg/Header"](clock, "")
         height, width, _ = frame.shape
-        write(records.FRAME, IMAGE, stamp, header, height, width, "rgb8", 0, 3 * width, frame.ravel())
+        write(
+            records.FRAME, IMAGE, stamp, header, height, width, "rgb8", 0, 3 * width, frame.ravel()
+        )
         layout = types["std_msgs/msg/MultiArrayLayout"]([], 0)
         write(records.STEP, ARRAY, stamp, layout, np.array(step.pack()))
         if ended:

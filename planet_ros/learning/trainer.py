@@ -4,14 +4,14 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from planet_ros.config import Config
+from planet_ros.learning.optimiser import Optimiser
+from planet_ros.model.hardware import compute_dtype, keep_freed_memory
 from planet_ros.model.losses import Batch, behaviour_loss, world_loss
-from planet_ros.model.precision import compute_dtype
 from planet_ros.model.world import WorldModel
 
 Arrays = dict[str, NDArray[Any]]
@@ -25,28 +25,18 @@ class Trainer:
     """
 
     def __init__(self, model: WorldModel, config: Config) -> None:
+        keep_freed_memory()
         self.config = recipe = config.training
         self.model = model.requires_grad_(True)
         self.average = copy.deepcopy(model).requires_grad_(False)
         dtype = compute_dtype(recipe.precision)
         self.working, self.frozen = (_working_copy(net, dtype) for net in (model, self.average))
-        self.names, parameters = zip(*model.named_parameters(), strict=True)
-        self.parameters: list[Tensor] = list(parameters)
-        for parameter in self.parameters:
-            parameter.grad = torch.zeros_like(parameter)
-        world, behaviour = (
-            [p for name, p in model.named_parameters() if name.startswith(("actor", "critic")) == of]
-            for of in (False, True)
-        )
-        self.optimiser = torch.optim.AdamW(
-            [{"params": world}, {"params": behaviour, "weight_decay": 0.0}],
-            betas=(0.9, recipe.adam_beta2),
-            eps=recipe.adam_epsilon,
-            weight_decay=recipe.weight_decay,
-            fused=True,
-        )
+        self.parameters: list[Tensor] = list(model.parameters())
+        self.optimiser = Optimiser(model, recipe)
         self.updates = 0
-        self._tensors = [list(net.parameters()) for net in (self.working, self.average, self.frozen)]
+        self._tensors: list[list[Tensor]] = [
+            list(net.parameters()) for net in (self.working, self.average, self.frozen)
+        ]
 
     def normalise(self, name: str, value: NDArray[Any] | float) -> None:
         """Set a normalisation constant, rounded so that bf16 and fp32 hold the same number."""
@@ -77,17 +67,7 @@ class Trainer:
 
     @torch.no_grad()
     def _apply(self, gradients: list[Tensor], pace: float) -> None:
-        torch._foreach_copy_([p.grad for p in self.parameters if p.grad is not None], gradients)
-        rates = (self.config.learning_rate, self.config.behaviour_rate)
-        norms = []
-        for group, rate in zip(self.optimiser.param_groups, rates, strict=True):
-            group["lr"] = rate * pace
-            if group["params"]:
-                norms.append(
-                    nn.utils.clip_grad_norm_(group["params"], self.config.gradient_norm, foreach=True)
-                )
-        if torch.stack(norms).isfinite().all():  # one bad batch must not poison the weights
-            self.optimiser.step()
+        if self.optimiser.step(gradients, pace):
             torch._foreach_lerp_(self._tensors[1], self.parameters, self.config.average)
             self._refresh()
 
@@ -100,21 +80,16 @@ class Trainer:
 
     def to_arrays(self) -> Arrays:
         """The acting model under its own names, and what else training needs under prefixes."""
-        arrays = self.average.to_arrays()
-        for name, parameter in zip(self.names, self.parameters, strict=True):
-            for key, value in {"live": parameter, **self.optimiser.state[parameter]}.items():
-                arrays[f"{key}/{name}"] = value.detach().cpu().numpy()
-        return arrays
+        live = {f"live/{name}": array for name, array in self.model.to_arrays().items()}
+        return self.average.to_arrays() | live | self.optimiser.to_arrays()
 
     @torch.no_grad()
     def restore(self, arrays: Mapping[str, NDArray[Any]], updates: int) -> None:
         """Take up a checkpoint, on a trainer that was built from that checkpoint's model."""
         self.updates = updates
-        for name, parameter in zip(self.names, self.parameters, strict=True):
+        for name, parameter in self.model.named_parameters():
             parameter.copy_(torch.tensor(arrays[f"live/{name}"]))
-            for key in ("step", "exp_avg", "exp_avg_sq"):
-                if (stored := arrays.get(f"{key}/{name}")) is not None:
-                    self.optimiser.state[parameter][key] = torch.tensor(np.array(stored))
+        self.optimiser.restore(arrays)
         self._refresh()
 
 

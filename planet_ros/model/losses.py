@@ -90,8 +90,9 @@ def overshoot(
         return rows[ahead.clamp(max=length - 1)].flatten(1, 2)
 
     inside = (ahead < length).repeat_interleave(batch.valid.shape[1], dim=1)
-    start = State(states.belief[starts].flatten(0, 1), states.latent[starts].flatten(0, 1))
-    far, priors = model.rssm.imagine(start, later(batch.actions), sample=True)
+    latents = states.latent if config.overshoot_sample else posterior.mean
+    start = State(states.belief[starts].flatten(0, 1), latents[starts].flatten(0, 1))
+    far, priors = model.rssm.imagine(start, later(batch.actions), config.overshoot_sample)
     kl = Gaussian(*map(later, posterior.detach())).kl(priors).clamp(min=config.free_nats)
     valid = later(batch.valid) * inside
     per_distance = (kl * valid).sum(1) / valid.sum(1).clamp(min=1)

@@ -24,10 +24,10 @@ class KeypointVision(nn.Module):
         self.decoder = head(config, WIDE, 3 * (FRAME_SIZE // 2) ** 2, zero=True)
 
     def encode(self, images: Tensor) -> Tensor:
-        maps = self.maps(images.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1, 2)
+        maps = self.maps(images.permute(0, 3, 1, 2)).contiguous().flatten(2)
         axis = torch.linspace(-3, 3, FRAME_SIZE // 4, device=maps.device)
         # Positions need finer steps than bf16 has, so they are found in fp32.
-        points = torch.cartesian_prod(axis, axis).T @ maps.softmax(1, dtype=torch.float32)
+        points = maps.softmax(-1, dtype=torch.float32) @ torch.cartesian_prod(axis, axis)
         return self.mix(points.flatten(1).to(images.dtype))
 
     def decode(self, features: Tensor) -> Tensor:

@@ -65,7 +65,9 @@ class WorldModel(nn.Module):
     def infer(self, state: State, frames: Tensor, actions: Tensor, sample: bool = False) -> State:
         """The state after each of the `(time, batch, ...)` frames."""
         embeddings = self.vision.encode(self.preprocess(frames.flatten(0, 1)))
-        return self.rssm.observe(state, actions, embeddings.unflatten(0, frames.shape[:2]), sample)[0]
+        return self.rssm.observe(state, actions, embeddings.unflatten(0, frames.shape[:2]), sample)[
+            0
+        ]
 
     def predict(self, frames: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         """Open loop: see the frames, then imagine the steps of the remaining actions.

@@ -21,6 +21,7 @@ from planet_ros.control.pilot import Command, Pilot
 from planet_ros.control.realtime import RealTime
 from planet_ros.control.swap import Loader, Swapper
 from planet_ros.errors import PlanetError
+from planet_ros.model.hardware import planning_threads
 from planet_ros.nodes.base import LATCHED, LOSSLESS, Role, image_message
 from planet_ros.robot import commands, records
 from planet_ros.robot.records import SimTag, Step
@@ -39,8 +40,7 @@ class Controller(Role, LifecycleNode):
         self.simulated = bool(config.sim.task and config.run.token and "bridge" in config.run.nodes)
         if config.lockstep and not self.simulated:
             raise PlanetError("lockstep needs the bridge; start both with `planet run`")
-        if not config.lockstep:
-            torch.set_num_threads(1)  # a second thread would wait for a core that is not free
+        torch.set_num_threads(planning_threads(config))
         sys.setswitchinterval(0.0005)  # the longest that the tick waits for the GIL
 
         self.pilot = Pilot(config)
@@ -55,7 +55,7 @@ class Controller(Role, LifecycleNode):
         self.episode = self.missed_before = 0
         self.last_frame = time.monotonic()
         self.announced: int | None = None
-        self.loader = Loader(self.swapper, lambda: (loop := self.loop) and loop.wait_for_slack())
+        self.loader = Loader(self.swapper, self._wait_for_slack)
         self.resources.callback(self.loader.close)
         self.resources.callback(self._deactivate)
         self._connect()
@@ -92,7 +92,9 @@ class Controller(Role, LifecycleNode):
             self.get_logger().error("cannot activate with no model; give one with `model:=FILE`")
             return TransitionCallbackReturn.FAILURE
         if not self.config.lockstep:
-            self.loop = RealTime(self.config, self.driver, partial(self.swapper.install, self.pilot))
+            self.loop = RealTime(
+                self.config, self.driver, partial(self.swapper.install, self.pilot)
+            )
         self.active, self.last_frame = True, time.monotonic()
         return TransitionCallbackReturn.SUCCESS
 
@@ -122,7 +124,9 @@ class Controller(Role, LifecycleNode):
                 return
             arrival = Arrival(message, now, tag.episode, tag.last)
         else:
-            arrival = Arrival(message, now, self.episode + (self.loop.stops if self.loop else 0), False)
+            arrival = Arrival(
+                message, now, self.episode + (self.loop.stops if self.loop else 0), False
+            )
         self.last_frame = now
         if self.loop:
             self.loop.put(arrival)
@@ -138,6 +142,10 @@ class Controller(Role, LifecycleNode):
             self._check()
         else:
             self.loader.put(message.data.tobytes())
+
+    def _wait_for_slack(self) -> None:
+        if loop := self.loop:
+            loop.wait_for_slack()
 
     def _check(self) -> None:
         if not self.loader.thread.is_alive() or (self.loop and not self.loop.alive):
@@ -180,18 +188,24 @@ class Controller(Role, LifecycleNode):
     def _loop_problem(self, missed: int) -> str:
         if not self.loop or (self.simulated and not self.driver.ticks):
             return ""
-        if time.monotonic() - self.last_frame > max(self.config.control.timeout, 2 / self.config.rate):
+        if time.monotonic() - self.last_frame > max(
+            self.config.control.timeout, 2 / self.config.rate
+        ):
             topics = self.get_topic_names_and_types()
-            likely = [n for n, kinds in topics if "Image" in kinds[0] and n != self.frames.topic_name]
+            likely = [
+                n for n, kinds in topics if "Image" in kinds[0] and n != self.frames.topic_name
+            ]
             return (
                 f"no frames on {self.topic(self.config.camera.topic)}, so the robot is stopped; "
-                f"check the camera, camera.topic and camera.type (image topics: {', '.join(likely)})"
+                f"check the camera, camera.topic and camera.type (found: {', '.join(likely)})"
             )
         if missed or self.loop.stopped:
             return (
-                "missing ticks: frames are late, or plans overrun control.budget; check the camera's "
-                "rate, raise the budget or lower planner.candidates"
+                "missing ticks: frames are late, or plans overrun control.budget; check the "
+                "camera's rate, raise the budget or lower planner.candidates"
             )
         if not self.commands.get_subscription_count():
-            return f"nothing listens on {self.commands.topic_name}; check command.topic and its type"
+            return (
+                f"nothing listens on {self.commands.topic_name}; check command.topic and its type"
+            )
         return ""

@@ -3,11 +3,11 @@
 import array
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import Any
 
 import torch
+from rclpy.executors import SingleThreadedExecutor
 from std_msgs.msg import Float64MultiArray, UInt8MultiArray
 
 from planet_ros.data.bags import BagWatcher
@@ -28,12 +28,20 @@ class LearnerNode(Role):
     def start(self) -> None:
         self.learner: Learner | None = None
         self.weights = self.create_publisher(UInt8MultiArray, self.topic(records.WEIGHTS), LATCHED)
-        self.trained = self.create_publisher(Float64MultiArray, self.topic(records.TRAINED), LATCHED)
-        folder = self.lock_folder()
-        work = self.resources.enter_context(ThreadPoolExecutor(1)).submit(self._learn, folder)
-        work.add_done_callback(lambda _: self.done.set())
-        self.resources.callback(work.result)  # raises what the thread raised
-        self.resources.callback(self.done.set)
+        self.trained = self.create_publisher(
+            Float64MultiArray, self.topic(records.TRAINED), LATCHED
+        )
+        self.folder = self.lock_folder()
+
+    def spin(self, executor: SingleThreadedExecutor) -> None:
+        # Training stays on the main thread, whose heap can hold on to large tensors.
+        spinner = threading.Thread(target=super().spin, args=(executor,))
+        spinner.start()
+        try:
+            self._learn(self.folder)
+        finally:
+            self.done.set()
+            spinner.join()
 
     def _learn(self, folder: RunFolder) -> None:
         config = self.config
@@ -79,7 +87,9 @@ class LearnerNode(Role):
 
     def _publish_weights(self, learner: Learner) -> None:
         if learner.accepted:
-            self.weights.publish(UInt8MultiArray(data=array.array("B", learner.accepted.to_bytes())))
+            self.weights.publish(
+                UInt8MultiArray(data=array.array("B", learner.accepted.to_bytes()))
+            )
 
     def status(self) -> tuple[str, dict[str, Any]]:
         if not (learner := self.learner):

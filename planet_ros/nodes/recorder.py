@@ -57,7 +57,9 @@ class Recorder(Role):
                 try:
                     self._subscribe(topic, offers[0].topic_type, qos)
                 except (ImportError, AttributeError):
-                    self.unknown = f"cannot record {topic}; source the package of {offers[0].topic_type}"
+                    self.unknown = (
+                        f"cannot record {topic}; source the package of {offers[0].topic_type}"
+                    )
 
     def _drain(self) -> None:
         self._discover()
@@ -76,7 +78,8 @@ class Recorder(Role):
             executor.spin_once(timeout_sec=0.05)
 
     def status(self) -> tuple[str, dict[str, Any]]:
-        silent = f"nobody publishes {', '.join(sorted(self.unseen))}; check reward.topic and record.topics"
         problem = self.recording.problem or self.unknown
-        waiting = self.unseen and self.recording.writer
-        return problem or (silent if waiting else ""), {"closed_bags": self.bags}
+        if self.unseen and self.recording.writer and not problem:
+            names = ", ".join(sorted(self.unseen))
+            problem = f"nobody publishes {names}; check reward.topic and record.topics"
+        return problem, {"closed_bags": self.bags}

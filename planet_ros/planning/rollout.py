@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from planet_ros.config.schema import Planner
-from planet_ros.model.precision import compute_dtype
+from planet_ros.model.hardware import compute_dtype
 from planet_ros.model.rssm import State
 from planet_ros.model.world import WorldModel
 from planet_ros.planning.packing import pack

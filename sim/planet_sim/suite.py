@@ -27,7 +27,9 @@ def load(name: str) -> Any:
             from dm_control import suite
             from dm_control.rl.control import Task
     except ModuleNotFoundError as error:
-        raise PlanetError(f"the simulation needs {error.name}; run `pip install dm_control`") from None
+        raise PlanetError(
+            f"the simulation needs {error.name}; run `pip install dm_control`"
+        ) from None
     except Exception as error:  # PyOpenGL has no one type for a missing library
         raise _no_gl(error) from None
     tasks = {f"{domain}-{task}": (domain, task) for domain, task in suite.ALL_TASKS}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from typing import Any
 
 import gymnasium
@@ -76,7 +77,7 @@ class PixelTask(gymnasium.Env[Pixels, NDArray[Any]]):
     def ended(self) -> bool:
         return self.steps >= self.limit
 
-    def render(self) -> Pixels:  # type: ignore[override]
+    def render(self) -> Pixels:
         pixels: Pixels = self.renderer.render()
         return pixels
 
@@ -87,7 +88,7 @@ class PixelTask(gymnasium.Env[Pixels, NDArray[Any]]):
 def describe(settings: Mapping[str, Any]) -> Settings:
     """Settings with the robot description of their `sim.task`. Fails if it cannot be rendered."""
     sim = build({key: value for key, value in settings.items() if key.startswith("sim.")}).sim
-    with PixelTask(Config(sim=sim)) as task:
+    with closing(PixelTask(Config(sim=sim))) as task:
         period = sim.action_repeat * task.timestep
         defaults = {"control.noise": EXPLORATION_NOISE, "control.budget": min(0.02, period / 3)}
         return (

@@ -1,0 +1,80 @@
+"""Adam, with Muon for the hidden layers' matrices if the recipe asks for it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from planet_ros.config.schema import Training
+
+MUON_SIDES = range(16, 1025)  # a thinner matrix gains nothing, and a wider one costs too much
+
+
+class Optimiser:
+    """The world model and the behaviour networks each have their own rate and clipping."""
+
+    def __init__(self, model: nn.Module, config: Training) -> None:
+        self.config = config
+        self.named: dict[str, Tensor] = dict(model.named_parameters())
+        self.gradients = [torch.zeros_like(parameter) for parameter in self.named.values()]
+        world: list[Tensor] = []
+        behaviour: list[Tensor] = []
+        for (name, parameter), gradient in zip(self.named.items(), self.gradients, strict=True):
+            parameter.grad = gradient
+            (behaviour if name.startswith(("actor.", "critic.")) else world).append(parameter)
+        self.parts = [part for part in (world, behaviour) if part]
+
+        def groups(muon: bool) -> list[dict[str, Any]]:
+            rates = ((world, config.learning_rate), (behaviour, config.behaviour_rate))
+            return [
+                {"params": chosen, "full_rate": rate, "weight_decay": config.weight_decay}
+                for part, rate in rates
+                if (chosen := [each for each in part if self._suits_muon(each) == muon])
+            ]
+
+        betas = (0.9, config.adam_beta2)
+        self.optimisers: list[torch.optim.Optimizer] = [
+            torch.optim.AdamW(groups(False), betas=betas, eps=config.adam_epsilon, fused=True)
+        ]
+        if matrices := groups(True):
+            muon = torch.optim.Muon(matrices, momentum=0.9, adjust_lr_fn="match_rms_adamw")
+            self.optimisers.append(muon)
+
+    def _suits_muon(self, parameter: Tensor) -> bool:
+        sides = parameter.shape
+        return self.config.muon and len(sides) == 2 and all(side in MUON_SIDES for side in sides)
+
+    def step(self, gradients: list[Tensor], pace: float) -> bool:
+        """Step at `pace` times the full rates. Gradients that are not finite change nothing."""
+        torch._foreach_copy_(self.gradients, gradients)
+        limit = self.config.gradient_norm
+        norms = [nn.utils.clip_grad_norm_(part, limit, foreach=True) for part in self.parts]
+        if not torch.stack(norms).isfinite().all():
+            return False
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = group["full_rate"] * pace
+            optimiser.step()
+        return True
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        return {
+            f"optimiser/{name}/{key}": value.cpu().numpy()
+            for optimiser in self.optimisers
+            for name, parameter in self.named.items()
+            for key, value in optimiser.state.get(parameter, {}).items()
+        }
+
+    def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        """A matrix that has changed optimiser starts with no momentum."""
+        for label, array in arrays.items():
+            if label.startswith("optimiser/"):
+                _, name, key = label.split("/")
+                muon = self._suits_muon(self.named[name])
+                if muon == (key == "momentum_buffer"):
+                    self.optimisers[muon].state[self.named[name]][key] = torch.tensor(
+                        np.array(array)
+                    )

@@ -1,0 +1,33 @@
+"""What this machine is fast at."""
+
+import ctypes
+
+import torch
+
+from planet_ros.config import Config
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+def compute_dtype(precision: str) -> torch.dtype:
+    """bf16 where the processor multiplies it natively. Elsewhere it is emulated, and slow."""
+    native = (
+        torch.backends.mkldnn.is_available()
+        # False if oneDNN is limited to AVX2, but true for AVX-512 without bf16.
+        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        and any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "bf16"))
+    )
+    return torch.bfloat16 if native and precision == "auto" else torch.float32
+
+
+def planning_threads(config: Config) -> int:
+    """Small products gain nothing from more threads, and stall whenever one of them has no core."""
+    large = config.planner.candidates * config.model.belief >= 100_000
+    return torch.get_num_threads() if large else 1
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing large tensors back to the kernel, to fault them in again at once."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, 2**31 - 1)

@@ -1,0 +1,76 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from planet_ros.cli.main import main
+from planet_ros.weights import Weights
+from support import SHIPPED, TINY
+
+SMALL = [f"--set={key}={value}" for key, value in (TINY | {"sim.steps": 80}).items()]
+
+
+def planet(*arguments, **environment):
+    command = [sys.executable, "-m", "planet_ros", *map(str, arguments)]
+    return subprocess.run(
+        command, env=os.environ | environment, capture_output=True, text=True, timeout=120
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "environment", "words"),
+    [
+        (["eval", "absent.safetensors"], {}, "No such file"),
+        (["run", "--model", __file__], {}, "truncated or not safetensors"),
+        (["run", "walker-walk", "--model", SHIPPED], {}, "made for sim.task = 'cartpole-swingup'"),
+        (["run", "--set", "planner.horizn=3"], {}, "did you mean 'planner.horizon'"),
+        (["run", "absent.yaml"], {}, "no config file"),
+        (["run", "cartpole-swing"], {}, "unknown task"),
+        (["run"], {"MUJOCO_GL": "off"}, "no OpenGL"),
+        (["run"], {"MUJOCO_GL": "egl", "__EGL_VENDOR_LIBRARY_FILENAMES": "/none"}, "no OpenGL"),
+        (["inspect", "absent"], {}, "does not exist"),
+    ],
+)
+def test_bad_input_gets_one_line_with_a_cause_and_a_fix(arguments, environment, words):
+    result = planet(*arguments, **environment)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 2
+    assert words in line
+    assert "; " in line
+
+
+def test_train_resume_train_from_its_bags_and_eval(tmp_path, capsys):
+    def train(folder, *more):
+        assert (
+            main(["train", "cartpole-swingup", f"--run-dir={tmp_path / folder}", *SMALL, *more])
+            == 0
+        )
+        return Weights.read(tmp_path / folder / "learner" / "checkpoint.safetensors").extra
+
+    assert train("a", "--episodes=5")["updates"] == 4
+    assert train("a", "--episodes=7")["updates"] == 12
+    assert len(list((tmp_path / "a" / "bags").iterdir())) == 7
+    offline = train("b", "--bags", str(tmp_path / "a" / "bags"))
+    assert (offline["episodes"], offline["updates"]) == (7, 12)
+
+    capsys.readouterr()
+    for _ in range(2):
+        assert (
+            main(["eval", str(tmp_path / "b" / "model.safetensors"), "--episodes=3", "--json"]) == 0
+        )
+    assert main(["inspect", str(tmp_path / "a" / "bags"), "--json"]) == 0
+    first, again, topics = map(json.loads, capsys.readouterr().out.splitlines())
+    assert first == again
+    assert len(set(first["returns"])) == 3
+    assert topics["topics"]["/planet_sim/reward"] == {"type": "std_msgs/msg/Float64", "count": 70}
+
+
+def test_egl_and_osmesa_give_the_same_score():
+    arguments = ("eval", SHIPPED, "--episodes=1", "--json")
+    egl, osmesa = (planet(*arguments, MUJOCO_GL=name) for name in ("egl", "osmesa"))
+    assert "Traceback" not in egl.stderr + osmesa.stderr
+    assert json.loads(egl.stdout)["returns"] == pytest.approx(
+        json.loads(osmesa.stdout)["returns"], rel=0.03
+    )

@@ -1,0 +1,83 @@
+"""The description of the nodes, which the launch files read from `planet nodes`."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from planet_ros.cli.main import main
+from planet_ros.config import build
+from planet_ros.run_folder import RunFolder
+from planet_ros.weights import Weights
+from support import SHIPPED
+
+ROBOT = "command: {topic: /cmd_vel, type: Twist, fields: [linear.x], low: [-1], high: [1]}\n"
+
+
+@pytest.fixture
+def nodes(capsys):
+    def describe(*arguments):
+        assert main(["nodes", *map(str, arguments)]) == 0
+        processes = json.loads(capsys.readouterr().out)
+        words = processes[0]["ros_arguments"]
+        pairs = [
+            pair.split(":=", 1)
+            for flag, pair in zip(words[::2], words[1::2], strict=True)
+            if flag == "-p"
+        ]
+        return processes, build({key: json.loads(value) for key, value in pairs})
+
+    return describe
+
+
+def test_with_no_arguments_cartpole_runs_live_from_the_shipped_model(nodes, tmp_path):
+    processes, config = nodes()
+    assert [(each["role"], each["namespace"], each["restart"]) for each in processes] == [
+        ("controller", "/planet_sim", False),
+        ("recorder", "/planet_sim", True),
+        ("learner", "/planet_sim", True),
+        ("bridge", "/planet_sim", False),
+    ]
+    assert (config.run.model, config.sim.clock, config.rate) == (str(SHIPPED), "realtime", 12.5)
+    assert config.run.dir == str(tmp_path / "ros" / "planet" / "cartpole-swingup")
+    assert config.run.token != nodes()[1].run.token
+
+
+@pytest.mark.parametrize(
+    ("launch", "role"), [("record", "recorder"), ("train", "learner"), ("sim", "bridge")]
+)
+def test_the_other_launch_files_start_one_node(nodes, launch, role):
+    assert [each["role"] for each in nodes("--launch", launch, "--", "")[0]] == [role]
+
+
+def test_hardware_gets_no_bridge_noise_or_shipped_model(nodes, tmp_path):
+    (path := tmp_path / "robot.yaml").write_text(ROBOT)
+    for arguments in ([path], ["--no-sim"]):
+        processes, config = nodes(*arguments, "--no-learn")
+        assert [each["role"] for each in processes] == ["controller", "recorder"]
+        assert (config.run.model, config.control.noise, config.namespace) == ("", 0, "")
+
+
+def test_the_model_given_then_the_folders_newest(nodes, tmp_path):
+    folder, shipped = RunFolder(tmp_path), Weights.read(SHIPPED)
+    folder.store.mkdir()
+    for stored, learned, expected in ((3, 2, folder.current), (3, 4, folder.model)):
+        for path, version in ((folder.current, stored), (folder.model, learned)):
+            path.write_bytes(
+                replace(shipped, run="b", parent=shipped.run, version=version).to_bytes()
+            )
+        assert nodes("--run-dir", tmp_path)[1].run.model == str(expected)
+    assert nodes("--run-dir", tmp_path, "--model", SHIPPED)[1].run.model == str(SHIPPED)
+
+
+def test_fresh_starts_with_no_model_and_deletes_nothing(nodes, tmp_path):
+    (tmp_path / "model.safetensors").write_bytes(b"old")
+    assert nodes("--run-dir", tmp_path, "--fresh")[1].run.model == ""
+    (kept,) = tmp_path.rglob("model.safetensors")
+    assert (kept.parent.parent.name, kept.read_bytes()) == ("retired", b"old")
+
+
+def test_a_folder_in_use_is_refused(tmp_path, capsys):
+    with RunFolder(tmp_path).locked("learner"):
+        assert main(["nodes", "--run-dir", str(tmp_path), "--fresh"]) == 2
+    assert "in use by another learner" in capsys.readouterr().err

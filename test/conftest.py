@@ -1,0 +1,29 @@
+import os
+
+import pytest
+import torch
+
+from support import tiny_config, untrained_weights
+
+# Also when pytest is run by hand: no test may reach a robot.
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ROS_DOMAIN_ID"] = "77"
+for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
+    os.environ.pop(name, None)
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def _repeatable(tmp_path, monkeypatch):
+    torch.manual_seed(0)
+    monkeypatch.setenv("ROS_HOME", str(tmp_path / "ros"))
+
+
+@pytest.fixture
+def config():
+    return tiny_config()
+
+
+@pytest.fixture
+def weights(config):
+    return untrained_weights(config)

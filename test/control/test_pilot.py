@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import torch
+
+from planet_ros import Agent
+from planet_ros.control.pilot import Pilot
+from planet_ros.robot.records import Kind
+from support import tiny_config, untrained_weights
+
+FRAMES = np.random.default_rng(0).integers(256, size=(6, 64, 64, 3), dtype=np.uint8)
+
+
+def pilot_with(config, seed=0):
+    pilot = Pilot(config)
+    pilot.switch(Agent.from_weights(untrained_weights(config, seed=seed)), 1)
+    return pilot
+
+
+def test_every_fifth_episode_from_the_first_has_no_noise():
+    pilot = pilot_with(tiny_config({"control.noise": 0.01}))
+    clean = []
+    for episode in range(11):
+        pilot.begin(episode)
+        command, _ = pilot.decide(FRAMES[0], [])
+        clean.append(command == pytest.approx(pilot.agent.last_plan.actions[0].numpy()))
+    assert np.flatnonzero(clean).tolist() == [0, 5, 10]
+
+
+def test_the_belief_follows_what_was_sent_also_over_a_missing_frame(config):
+    pilot, agent = pilot_with(config), Agent.from_weights(untrained_weights(config))
+    pilot.decide(FRAMES[0], [])
+    pilot.decide(FRAMES[1], [np.array([0.5]), np.array([-0.25])])
+    agent.observe(FRAMES[:1], np.float32([[0]]))
+    agent.coast(np.float32([0.5]))
+    agent.observe(FRAMES[1:2], np.float32([[-0.25]]))
+    torch.testing.assert_close(pilot.agent.state, agent.state)
+
+
+def test_after_a_swap_the_belief_is_the_one_that_the_new_model_would_have_had(config):
+    swapped, throughout = pilot_with(config), pilot_with(config, seed=1)
+    for number, frame in enumerate(FRAMES):
+        if number == 4:
+            swapped.switch(Agent.from_weights(untrained_weights(config, seed=1)), 2)
+        for pilot in (swapped, throughout):
+            pilot.decide(frame, [np.array([number / 10])])
+    torch.testing.assert_close(swapped.agent.state, throughout.agent.state)
+
+
+def test_a_nan_plan_is_a_stop(config, weights):
+    weights.tensors["reward.6.bias"][:] = np.nan
+    pilot = Pilot(config)
+    pilot.switch(Agent.from_weights(weights), 1)
+    command, kind = pilot.decide(FRAMES[0], [])
+    assert (command.tolist(), kind) == ([0], Kind.STOP)

@@ -1,0 +1,54 @@
+from dataclasses import replace
+
+import pytest
+
+from planet_ros.control.pilot import Pilot
+from planet_ros.control.swap import Swapper
+from planet_ros.run_folder import RunFolder
+from planet_ros.weights import Weights
+from support import tiny_config, untrained_weights
+
+
+@pytest.fixture
+def swapper(config, weights, tmp_path):
+    swapper = Swapper(config, RunFolder(tmp_path))
+    swapper.start_from(replace(weights, version=5))
+    return swapper
+
+
+def version_after(swapper, *offers):
+    pilot = Pilot(swapper.config)
+    for weights in offers:
+        swapper.prepare(weights.to_bytes())
+    swapper.install(pilot)
+    return pilot.version
+
+
+def test_newer_weights_are_used_and_stored_and_older_ones_ignored(swapper, weights):
+    assert version_after(swapper, *(replace(weights, version=v) for v in (6, 8, 7, 8))) == 8
+    stored = [
+        Weights.read(path).version for path in (swapper.folder.current, swapper.folder.previous)
+    ]
+    assert (stored, swapper.swaps, swapper.refused) == ([8, 6], 2, 0)
+
+
+def test_it_follows_one_run_that_began_from_its_model(swapper, weights):
+    child, sibling = (replace(weights, run=run, parent="test") for run in "ab")
+    assert version_after(swapper, replace(child, version=6), replace(sibling, version=9)) == 6
+    assert "from run b" in swapper.problem
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [({"rate": 5}, "made for rate = 5"), ({"model.belief": 8}, "made for model.belief = 8")],
+)
+def test_weights_for_another_robot_or_size_are_refused(swapper, change, words):
+    assert version_after(swapper, untrained_weights(tiny_config(change), version=6)) == 5
+    assert words in swapper.problem
+    assert not swapper.folder.current.exists()
+
+
+def test_finite_weights_that_overflow_are_refused(swapper, weights):
+    weights.tensors["reward.6.weight"][:] = 3e38
+    assert version_after(swapper, replace(weights, version=6)) == 5
+    assert "predicts NaN" in swapper.problem

@@ -1,0 +1,125 @@
+import shutil
+from contextlib import closing
+
+import numpy as np
+import pytest
+import torch
+
+from planet_ros import Agent
+from planet_ros.data.bags import find_bags
+from planet_ros.learning import gate
+from planet_ros.learning.learner import Learner
+from planet_ros.learning.simulated import evaluate
+from planet_ros.model.world import WorldModel
+from planet_ros.run_folder import RunFolder
+from planet_ros.weights import Weights
+from support import Slider, random_bags, tiny_config
+
+
+def learn(config, folder, episodes, start=None, steps=20):
+    random_bags(config, folder.bags, episodes, steps)
+    learner = Learner(config, folder, start)
+    learner.take(find_bags(folder.bags))
+    while learner.ready:
+        learner.train()
+    return learner
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return RunFolder(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    changes = {"training.updates": 100, "training.learning_rate": 3e-3, "model.discount": 0.8}
+    config = tiny_config(changes | {"training.behaviour_rate": 1e-3, "training.average": 0.1})
+    with closing(learn(config, RunFolder(tmp_path_factory.mktemp("run")), range(24))) as learner:
+        yield learner
+
+
+def held_out(learner):
+    data = learner.experience
+    return data.replay.sample(data.held_spans, 48, 13, np.random.default_rng(0))[0]
+
+
+def test_a_small_model_learns_a_small_task_from_pixels(trained):
+    agent = Agent.load(trained.folder.model)
+    returns = [evaluate(agent, Slider(), 0, episode) for episode in range(6)]
+    random = trained.experience.replay.rows["reward"].sum() / 24
+    assert random < 8
+    assert np.mean(returns) > 15  # of about 18.5 that can be had
+
+
+def test_the_gate_passes_an_equal_and_stops_the_broken(trained):
+    def verdict(change):
+        candidate = WorldModel.from_arrays(trained.config, trained.best.to_arrays())
+        change(candidate)
+        return gate.judge(candidate, trained.best, held_out(trained), trained.config)
+
+    def collapse(model):
+        model.critic.net[-1].weight.mul_(-20)
+        model.actor.net[-1].bias.fill_(-9)
+
+    assert verdict(lambda model: None).refusal == ""
+    assert "not finite" in verdict(lambda model: model.critic.net[0].bias.fill_(np.nan)).refusal
+    assert "held-out error" in verdict(lambda model: model.reward[-1].bias.add_(0.5)).refusal
+    collapsed = verdict(collapse)
+    assert collapsed.error_ratio == 1  # prediction error sees nothing
+    assert "its plans score" in collapsed.refusal
+
+
+def test_going_on_from_a_model(trained, folder):
+    start = trained.accepted
+    with closing(learn(trained.config, folder, range(50, 54), start)) as learner:
+        assert (learner.trainer.updates, learner.accepted) == (0, None)
+    with closing(learn(trained.config, folder, [54], start, steps=7)) as learner:
+        assert learner.trainer.updates == 7  # one per new step
+    result = Weights.read(folder.model)
+    assert (result.parent, result.version) == (start.run, start.version + 1)
+    assert result.succeeds(start)
+    for name in ("frame_mean", "frame_scale", "reward_scale"):
+        np.testing.assert_array_equal(result.tensors[name], start.tensors[name])
+
+
+def test_a_restart_has_the_same_weights_optimiser_counters_and_data(config, folder):
+    with closing(learn(config, folder, range(9))) as first:
+        next(iter(sorted(folder.bags.iterdir()))).rename(folder.bags / "moved")
+        shutil.copytree(folder.bags / "moved", folder.bags / "copied")
+        with closing(learn(config, folder, [])) as second:
+            assert (second.trainer.updates, second.experience.episodes) == (20, 9)
+            assert second.identity == first.identity
+            assert second.experience.held == first.experience.held
+            np.testing.assert_equal(second.trainer.to_arrays(), first.trainer.to_arrays())
+            batch = held_out(first)
+            for learner in (first, second):
+                torch.manual_seed(0)
+                learner.trainer.update(batch)
+            np.testing.assert_equal(second.trainer.to_arrays(), first.trainer.to_arrays())
+
+
+def test_held_out_episodes_are_not_trained_on(config, folder):
+    random_bags(config, folder.bags, range(17))
+    with closing(Learner(config, folder)) as learner:
+        learner.take(find_bags(folder.bags))
+    data = learner.experience
+    assert [span.first // 21 for span in data.held_spans] == [7, 11, 15]
+    assert sorted(span.first // 21 for span in data.training + data.held_spans) == [*range(17)]
+
+
+def test_a_bad_bag_is_skipped_and_short_rewardless_episodes_train(config, folder, monkeypatch):
+    step = Slider.step
+    monkeypatch.setattr(Slider, "step", lambda *args: ((out := step(*args))[0], 0.0, *out[2:]))
+    (folder.bags / "zzz").mkdir(parents=True)
+    (folder.bags / "zzz" / "junk.mcap").write_bytes(b"junk")
+    with closing(learn(config, folder, range(5), steps=2)) as learner:
+        assert "junk.mcap is damaged" in learner.experience.problem
+        assert learner.accepted.version == 1
+
+
+def test_the_paper_preset_trains(folder):
+    changes = {"training.batch": 2, "training.chunk": 4, "training.updates": 15}
+    config = tiny_config({"preset": "paper"} | changes | {"training.overshoot": 1})
+    with closing(learn(config, folder, range(5))) as learner:
+        untrained = gate.prediction_errors(WorldModel(config), held_out(learner))
+        assert gate.prediction_errors(learner.best, held_out(learner))[0] < 0.7 * untrained[0]

@@ -1,0 +1,122 @@
+"""Real nodes in real processes, and a node of the test's own to talk to them."""
+
+import array
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import psutil
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rclpy.executors import SingleThreadedExecutor
+from std_msgs.msg import UInt8MultiArray
+
+from planet_ros.nodes.base import LATCHED, LOSSLESS
+
+
+def until(condition, seconds=90):
+    end = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < end, "timed out"
+        time.sleep(0.02)
+    return result
+
+
+class Launch:
+    """A launcher in a process group of its own, as in a terminal."""
+
+    def __init__(self, command, log):
+        self.log = log
+        with log.open("w") as file:
+            self.process = subprocess.Popen(
+                list(map(str, command)), stdout=file, stderr=file, start_new_session=True
+            )
+
+    @classmethod
+    def planet_run(cls, arguments, log):
+        return cls([sys.executable, "-m", "planet_ros", "run", *arguments], log)
+
+    @property
+    def output(self):
+        return self.log.read_text()
+
+    def wait_for(self, words):
+        until(lambda: words in self.output or self.process.poll() is not None)
+        assert words in self.output, self.output
+
+    def members(self):
+        found = []
+        for process in psutil.process_iter(["cmdline"]):
+            try:
+                if os.getpgid(process.pid) == self.process.pid and process.info["cmdline"]:
+                    found.append(process)
+            except ProcessLookupError:
+                pass
+        return found
+
+    def node(self, role):
+        return until(lambda: [each for each in self.members() if role in each.info["cmdline"]])[0]
+
+    def finish(self):
+        """The exit status, after checking that it left no process and no traceback."""
+        status = self.process.wait(120)
+        assert not self.members()
+        assert "Traceback" not in self.output, self.output
+        return status
+
+    def interrupt(self):
+        os.killpg(self.process.pid, signal.SIGINT)
+        return self.finish()
+
+    def kill(self):
+        print(self.output)
+        for process in self.members():
+            process.kill()
+        self.process.wait()
+
+
+class Probe:
+    def __init__(self):
+        self.context = rclpy.Context()
+        rclpy.init(context=self.context)
+        self.node = rclpy.create_node("probe", context=self.context)
+        self.executor = SingleThreadedExecutor(context=self.context)
+        self.executor.add_node(self.node)
+        self.running = True
+        self.thread = threading.Thread(target=self._spin)
+        self.thread.start()
+
+    def _spin(self):
+        while self.running:
+            self.executor.spin_once(timeout_sec=0.05)
+
+    def listen(self, kind, topic, convert=lambda message: message, qos=LOSSLESS):
+        heard = []
+        self.node.create_subscription(kind, topic, lambda each: heard.append(convert(each)), qos)
+        return heard
+
+    def problems(self, topic="/diagnostics"):
+        return self.listen(DiagnosticArray, topic, lambda message: message.status[0].message)
+
+    def weights_sender(self, topic):
+        publisher = self.node.create_publisher(UInt8MultiArray, topic, LATCHED)
+        return lambda data: publisher.publish(UInt8MultiArray(data=array.array("B", data)))
+
+    def change_state(self, name):
+        client = self.node.create_client(ChangeState, "/controller/change_state")
+        assert client.wait_for_service(60)
+        transition = Transition(id=getattr(Transition, f"TRANSITION_{name.upper()}"))
+        answer = client.call_async(ChangeState.Request(transition=transition))
+        until(answer.done)
+        return answer.result().success
+
+    def close(self):
+        self.running = False
+        self.thread.join()
+        self.node.destroy_node()
+        self.context.shutdown()

@@ -1,0 +1,53 @@
+"""The real `ros2 launch`, on a colcon install."""
+
+import subprocess
+import sys
+
+import pytest
+
+from planet_ros.files import share_folder
+from rig import Launch, until
+
+pytest.importorskip("launch_ros", reason="ros2 launch needs launch_ros, from a ROS 2 install")
+
+
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workspace")
+    command = [sys.executable, "-m", "colcon", "build", "--paths", share_folder()]
+    subprocess.run(command, cwd=folder, check=True)
+    return folder
+
+
+@pytest.fixture
+def ros2_launch(workspace, launches, tmp_path):
+    def start(*arguments):
+        script = 'cd "$0" && source install/setup.bash && exec ros2 launch planet_ros "$@"'
+        launches.append(Launch(["bash", "-c", script, workspace, *arguments], tmp_path / "log"))
+        return launches[-1]
+
+    return start
+
+
+def test_the_loop_runs_and_ctrl_c_leaves_nothing(ros2_launch):
+    launch = ros2_launch("control.launch.py")
+    launch.wait_for("episode 0: return")
+    assert launch.interrupt() == 0
+    assert launch.output.count("process has finished cleanly") == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "role"), [("record", "recorder"), ("train", "learner"), ("sim", "bridge")]
+)
+def test_single_nodes(ros2_launch, probe, name, role):
+    heard = probe.problems("/planet_sim/diagnostics")
+    launch = ros2_launch(f"{name}.launch.py")
+    until(lambda: heard)
+    assert (role, "/planet_sim") in probe.node.get_node_names_and_namespaces()
+    assert launch.interrupt() == 0
+
+
+def test_bad_input_fails_the_launch(ros2_launch):
+    launch = ros2_launch("control.launch.py", "model:=absent.safetensors")
+    assert launch.finish() == 1
+    assert "cannot read the model" in launch.output
