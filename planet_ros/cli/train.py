@@ -27,6 +27,8 @@ def main(args: argparse.Namespace) -> int:
         "preset": args.preset,
     }
     settings = with_robot(load_settings(args.config, args.set, options))
+    if settings.get("preset") == "paper":  # which explores in every episode
+        settings.setdefault("control.clean_every", 0)
     if not args.bags and not settings.get("sim.task"):
         raise PlanetError("the config has no sim.task to collect episodes in; give --bags")
     bags = [bag for path in args.bags for bag in require_bags(path)]

@@ -83,11 +83,10 @@ def find_bags(path: Path, skip: Container[str] = ()) -> list[Bag]:
     if path.is_file():
         return [Bag(path, [path])] if path.name.endswith(SUFFIXES) else []
     names = os.listdir(path) if path.is_dir() else []
-    entries = [path / name for name in names if name[0] != "." and name not in skip]
-    entries.sort(key=_natural)
+    entries = {path / name for name in names if name[0] != "." and name not in skip}
     bags = []
     recordings: dict[str, list[Path]] = {}
-    for entry in entries:
+    for entry in sorted(entries, key=_natural):
         if entry.is_dir() or entry.suffix == ".bag":
             bags += find_bags(entry)
         elif entry.name.endswith(SUFFIXES) and entry.with_suffix("") not in entries:

@@ -40,8 +40,10 @@ class Learner:
         if source:
             check_match(config, source.config)
         self.trainer = Trainer(self._build(source) if source else WorldModel(config), config)
-        best = Weights.read(folder.best) if folder.best.exists() else start
+        best = Weights.read(folder.best) if source and folder.best.exists() else start
         self.best = self._build(best) if best else None
+        if best and not folder.best.exists():  # it must still judge after a restart
+            write_atomically(folder.best, best.to_bytes())
 
         own = checkpoint or self.accepted
         self.identity = Weights(
@@ -147,10 +149,6 @@ class Learner:
         if is_best:
             write_atomically(self.folder.best, data)
             self.best = self._build(self.accepted)
-        elif self.best and not self.folder.best.exists():
-            # The model that the run started from is still the best, also after a restart.
-            first = replace(self.identity, version=0, tensors=self.best.to_arrays())
-            write_atomically(self.folder.best, first.to_bytes())
         write_atomically(self.folder.model, data)
 
     def save(self) -> None:

@@ -93,6 +93,9 @@ def overshoot(
     latents = states.latent if config.overshoot_sample else posterior.mean
     start = State(states.belief[starts].flatten(0, 1), latents[starts].flatten(0, 1))
     far, priors = model.rssm.imagine(start, later(batch.actions), config.overshoot_sample)
+    if not config.overshoot_sample:
+        # The error of many steps would widen the noise of one, and imagination would be all noise.
+        priors = Gaussian(priors.mean, priors.std.detach())
     kl = Gaussian(*map(later, posterior.detach())).kl(priors).clamp(min=config.free_nats)
     valid = later(batch.valid) * inside
     per_distance = (kl * valid).sum(1) / valid.sum(1).clamp(min=1)

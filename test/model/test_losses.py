@@ -149,6 +149,14 @@ def test_overshooting_sends_no_gradient_into_its_target():
     assert model.rssm.gru.from_belief.weight.grad.abs().sum() > 0
 
 
+def test_overshooting_on_means_leaves_the_priors_noise_alone():
+    model, batch, config = make({"training.overshoot": 3, "training.overshoot_sample": False})
+    posterior = Gaussian(torch.randn(TIME, BATCH, 6), torch.ones(TIME, BATCH, 6))
+    states = State(torch.randn(TIME, BATCH, 24), posterior.mean)
+    losses.overshoot(model, batch, states, posterior, config)[0].backward()
+    assert (model.rssm.prior_net[-1].bias.grad != 0).tolist() == [True] * 6 + [False] * 6
+
+
 @torch.no_grad()
 def test_padding_does_not_count():
     model, batch, config = make({"training.overshoot": 3})

@@ -43,8 +43,8 @@ def test_the_paper_preset_has_the_papers_numbers(paper):
     assert (t.batch, t.chunk, t.seed_episodes, t.updates, t.overshoot) == (50, 50, 5, 100, 1)
     assert (t.image_weight, t.reward_weight, t.kl_weight, t.free_nats) == (1, 10, 1, 3)
     assert (p.horizon, p.iterations, p.candidates, p.elites) == (12, 10, 1000, 100)
-    assert p.sample_latents
-    assert not (p.warm_start or p.correlation or p.proposals or p.terminal_value)
+    assert (p.sample_latents, t.muon, t.stored_states, t.average) == (True, False, 0, 1)
+    assert not any((p.warm_start, p.correlation, p.proposals, p.terminal_value))
 
 
 def test_the_paper_cuts_frames_to_five_bits_with_fresh_noise(paper):
