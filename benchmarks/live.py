@@ -19,6 +19,8 @@ import psutil
 from planet_ros.data.bags import find_bags
 from planet_ros.robot.records import Kind, Score, Step
 
+MISSED = (Kind.HURRIED, Kind.REPEATED, Kind.STOP)
+
 
 def run(folder: Path, arguments: list[str]) -> dict[str, list[float]]:
     """Each node's resident memory in MB, once a second."""
@@ -49,19 +51,17 @@ def read(folder: Path) -> dict[str, object]:
                     sent.append(message.sent / 1e6)
         if total is not None and steps[-1].last and steps[-1].has_frame:
             returns["noisy" if steps[-1].noise else "noise_free"].append(round(total, 1))
-    # The run ends after its last frame, and what follows is its shutdown.
+    # What follows the last frame is the run's shutdown.
     end = max(place for place, step in enumerate(steps) if step.has_frame) + 1
     steps, intervals = steps[:end], np.diff(sorted(sent)[:end])
     jitter = np.abs(intervals - np.median(intervals))
     ages = [1e3 * step.frame_age for step in steps if step.has_frame]
-    kinds = Counter(step.kind for step in steps)
+    kinds = Counter(step.kind.name for step in steps)
     return {
         "returns": returns,
-        "noise_free_mean": round(float(np.mean(returns["noise_free"])), 1),
+        "mean_returns": {name: round(float(np.mean(each)), 1) for name, each in returns.items()},
         "ticks": len(steps),
-        "missed_ticks": {
-            kind.name: kinds[kind] for kind in (Kind.HURRIED, Kind.REPEATED, Kind.STOP)
-        },
+        "missed_ticks": {kind.name: kinds[kind.name] for kind in MISSED},
         "swaps": len({step.version for step in steps}) - 1,
         "period_ms": round(float(np.median(intervals)), 3),
         "interval_error_ms_p99_max": np.percentile(jitter, [99, 100]).round(2).tolist(),

@@ -7,12 +7,15 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
 
 from planet_ros.config import Config, build
+from planet_ros.model.hardware import CPU, pick_device, plans_are_large
 from planet_ros.model.rssm import State
 from planet_ros.model.world import WorldModel
 from planet_ros.planning.cem import CEM, Plan
 from planet_ros.planning.rollout import Rollout
+from planet_ros.planning.tuning import Graph
 from planet_ros.robot.commands import CommandScale
 from planet_ros.robot.images import to_frame
 from planet_ros.weights import Weights
@@ -24,14 +27,22 @@ class Agent:
     A *command* is in the robot's units, and an *action* is the same scaled to [-1, 1].
     """
 
-    def __init__(self, model: WorldModel, config: Config, seed: int = 0) -> None:
+    def __init__(
+        self, model: WorldModel, config: Config, seed: int = 0, tuned: bool = True
+    ) -> None:
         self.model = model
         self.config = config
         self.scale = CommandScale(config.command)
-        self.generator = torch.Generator().manual_seed(seed)
-        self.rollout = Rollout(model, config.planner, self.generator)
+        device = pick_device(config.planner.device) if tuned and plans_are_large(config) else CPU
+        self.generator = torch.Generator(device).manual_seed(seed)
+        self.rollout = Rollout(model, config, self.generator, tuned)
         self.planner = CEM(config.planner, config.action_size, self.generator)
+        self.no_plan = torch.zeros(config.planner.horizon, config.action_size)
         self.reset()
+        self.graph = None
+        if device.type == "cuda":
+            examples = (self.state.features, self.no_plan)
+            self.graph = Graph(lambda *inputs: self._search(*inputs)[:2], examples, self.generator)
 
     @classmethod
     def load(cls, path: str | Path, seed: int = 0) -> "Agent":
@@ -83,7 +94,14 @@ class Agent:
 
     @torch.inference_mode()
     def plan(self, deadline: float = math.inf) -> Plan:
-        """Plan from the current belief, until `deadline` on `time.monotonic` at the latest."""
-        previous = self.last_plan.actions if self.last_plan else None
-        self.last_plan = self.planner.plan(partial(self.rollout, self.state), previous, deadline)
+        """Plan from the current belief. A CPU stops by `deadline`, on `time.monotonic`."""
+        inputs = (self.state.features, self.last_plan.actions if self.last_plan else self.no_plan)
+        if self.graph:
+            actions, value = self.graph(*inputs)
+            self.last_plan = Plan(actions, value, complete=True)
+        else:
+            self.last_plan = self._search(*inputs, deadline)
         return self.last_plan
+
+    def _search(self, features: Tensor, previous: Tensor, deadline: float = math.inf) -> Plan:
+        return self.planner.plan(partial(self.rollout, features), previous, deadline)

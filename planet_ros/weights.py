@@ -37,12 +37,12 @@ class Weights:
         return self.continues(other) and (self.run != other.run or self.version > other.version)
 
     def to_bytes(self) -> bytes:
-        # Paths and topic names are the local machine's business.
+        # Paths, topic names and devices are the local machine's business.
         local = ("run.", "record.", "sim.clock", "sim.episodes")
         settings = {
             key: value
             for key, value in flatten(self.config).items()
-            if not key.startswith(local) and not key.endswith(".topic")
+            if not key.startswith(local) and not key.endswith((".topic", ".device"))
         }
         metadata = {
             "format": str(FORMAT),

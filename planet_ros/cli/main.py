@@ -70,7 +70,8 @@ def make_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="of the starts")
     inspect = command("inspect", "inspect", "list the topics of a bag")
     inspect.add_argument("bag", metavar="BAG")
-    for sub in (evaluate, inspect):
+    bench = command("bench", "bench", "time planning, training, decoding and start-up here")
+    for sub in (evaluate, inspect, bench):
         sub.add_argument("--json", action="store_true", help="print JSON")
     return parser
 

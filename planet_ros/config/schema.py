@@ -10,6 +10,8 @@ TWIST_FIELDS = tuple(f"{part}.{axis}" for part in ("linear", "angular") for axis
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*"
 Topic = Annotated[str, Field(pattern=rf"^/?{_NAME}$")]
+Precision = Literal["auto", "fp32"]
+Device = Literal["auto", "cpu"]
 
 
 def setting(default: Any, description: str, low: Any = None, high: Any = None) -> Any:
@@ -107,7 +109,7 @@ class Model(Section):
     latent: int = setting(16, "Size of the Gaussian state.", 1, 1024)
     hidden: int = setting(128, "Width of the dense layers.", 1, 4096)
     layer: Literal["norm_silu", "relu"] = setting("norm_silu", "What follows a dense layer.")
-    min_std: float = setting(0.1, "Floor of the Gaussian state's deviation.", 1e-4, 1)
+    min_std: float = setting(0.05, "Floor of the Gaussian state's deviation.", 1e-4, 1)
     behaviour: bool = setting(True, "Also learn an actor and a critic, to guide the planner.")
     discount: float = setting(0.97, "Per step, in plans and values.", 0.5, 1)
 
@@ -129,7 +131,8 @@ class Planner(Section):
     correlation: float = setting(0.6, "Correlation of the noise from step to step.", 0, 0.99)
     proposals: float = setting(0.25, "Share of the first candidates drawn from the actor.", 0, 0.9)
     terminal_value: bool = setting(True, "Add the critic's value of the last state.")
-    precision: Literal["auto", "fp32"] = setting("auto", "`auto` is bf16 where the CPU has it.")
+    precision: Precision = setting("auto", "`auto` is bf16 where the processor has it.")
+    device: Device = setting("auto", "`auto` is a CUDA GPU, if there is one and plans are large.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -155,7 +158,7 @@ class Training(Section):
     gradient_norm: float = setting(100.0, "Gradients are clipped to this norm.", 1e-3)
     average: float = setting(0.04, "Rate of the moving average that acts. 1: none.", 1e-4, 1)
     image_weight: float = setting(0.01, "Weight of half the squared pixel error, summed.", 0)
-    reward_weight: float = setting(300.0, "Weight of half the squared reward error.", 0)
+    reward_weight: float = setting(100.0, "Weight of half the squared reward error.", 0)
     kl_weight: float = setting(6.0, "Weight of the KL, averaged over distances.", 0)
     kl_balance: float = setting(0.8, "Share of the KL that trains the prior. 0: plain KL.", 0, 1)
     free_nats: float = setting(1.0, "KL below this is free.", 0)
@@ -163,11 +166,12 @@ class Training(Section):
     overshoot_stride: int = setting(5, "Overshoot from every n-th step of a chunk.", 1)
     overshoot_sample: bool = setting(False, "Sample latents when overshooting. Off: means.")
     overshoot_kl: float = setting(0.02, "Weight of a further distance's KL against the first.", 0)
-    overshoot_reward: float = setting(300.0, "Weight of the reward error when overshooting.", 0)
+    overshoot_reward: float = setting(100.0, "Weight of the reward error when overshooting.", 0)
     behaviour_rate: float = setting(1e-3, "Learning rate of the actor and critic.", 0, 1)
     imagined_starts: int = setting(96, "Imagined rollouts per update.", 1)
     imagined_steps: int = setting(8, "Steps of each.", 1, 100)
-    precision: Literal["auto", "fp32"] = setting("auto", "`auto` is bf16 where the CPU has it.")
+    precision: Precision = setting("auto", "`auto` is bf16 where the processor has it.")
+    device: Device = setting("auto", "`auto` is a CUDA GPU, if there is one.")
 
 
 class Gate(Section):

@@ -49,7 +49,7 @@ class Pilot:
         self.agent.observe(frame[None], actions[-1:])
         plan = self.agent.plan(deadline)
         action = plan.actions[0].numpy() + self.noise * self.random.standard_normal(self.size)
-        if not np.isfinite([plan.value, *action]).all():
+        if not np.isfinite([float(plan.value), *action]).all():
             self.agent.reset()
             return self.scale.stop, Kind.STOP
         return self.scale.to_command(action), Kind.PLANNED if plan.complete else Kind.HURRIED

@@ -77,7 +77,7 @@ class Swapper:
         actions = np.zeros((HISTORY, self.config.action_size), np.float32)
         agent.observe(frames, actions)
         agent.observe(frames[:1], actions[:1])
-        if not np.isfinite(agent.plan(deadline=0 if self.current else np.inf).value):
+        if not agent.plan(deadline=0 if self.current else np.inf).value.isfinite():
             raise PlanetError("the model predicts NaN; train it again")
         return agent
 

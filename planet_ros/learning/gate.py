@@ -83,7 +83,7 @@ def plan_quality(candidate: WorldModel, best: WorldModel, held: Batch, config: C
             agent.reset()
             agent.state = State(states.belief[-1:, window], states.latent[-1:, window])
             plans[:, column] = agent.plan().actions
-        returns = referee.rollout(referee.state, plans)
+        returns = referee.rollout(referee.state.features, plans).cpu()
         totals += torch.stack([returns[0], returns[1], returns[2:].nanmean()])
     theirs, ours, random = (totals / frames.shape[1]).tolist()
     # Where the best model sees little to gain, as before any sparse reward, all plans are equal.

@@ -104,7 +104,7 @@ class Learner:
         held, _ = data.replay.sample(
             data.held_spans, gate.WINDOWS, gate.CONTEXT + gate.AHEAD, self.random
         )
-        verdict = gate.judge(self.trainer.average, self.best, held, self.config)
+        verdict = gate.judge(self.trainer.acting_model(), self.best, held, self.config)
         if not verdict.refusal:
             self._accept(is_best=verdict.error_ratio <= 1)
         self.save()
@@ -127,7 +127,7 @@ class Learner:
     @torch.inference_mode()
     def _prime(self) -> None:
         """Infer the states of new episodes, so that their first chunks do not start blind."""
-        model, data = self.trainer.average, self.experience
+        model, data = self.trainer.acting_model(), self.experience
         if self.config.training.stored_states and self.best:
             for span in data.training[self.primed :]:
                 rows = data.replay.rows[span.rows]

@@ -75,6 +75,5 @@ class Optimiser:
                 _, name, key = label.split("/")
                 muon = self._suits_muon(self.named[name])
                 if muon == (key == "momentum_buffer"):
-                    self.optimisers[muon].state[self.named[name]][key] = torch.tensor(
-                        np.array(array)
-                    )
+                    state = self.optimisers[muon].state[self.named[name]]
+                    state[key] = torch.tensor(np.array(array), device=self.named[name].device)

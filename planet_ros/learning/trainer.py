@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from planet_ros.config import Config
 from planet_ros.learning.optimiser import Optimiser
-from planet_ros.model.hardware import compute_dtype, keep_freed_memory
+from planet_ros.model.hardware import compute_dtype, keep_freed_memory, pick_device
 from planet_ros.model.losses import Batch, behaviour_loss, world_loss
 from planet_ros.model.world import WorldModel
 
@@ -27,9 +27,10 @@ class Trainer:
     def __init__(self, model: WorldModel, config: Config) -> None:
         keep_freed_memory()
         self.config = recipe = config.training
-        self.model = model.requires_grad_(True)
+        self.device = pick_device(recipe.device)
+        self.model = model.to(self.device).requires_grad_(True)
         self.average = copy.deepcopy(model).requires_grad_(False)
-        dtype = compute_dtype(recipe.precision)
+        dtype = compute_dtype(recipe.precision, self.device)
         self.working, self.frozen = (_working_copy(net, dtype) for net in (model, self.average))
         self.parameters: list[Tensor] = list(model.parameters())
         self.optimiser = Optimiser(model, recipe)
@@ -37,6 +38,10 @@ class Trainer:
         self._tensors: list[list[Tensor]] = [
             list(net.parameters()) for net in (self.working, self.average, self.frozen)
         ]
+
+    def acting_model(self) -> WorldModel:
+        """`average`, on the CPU. It is valid until the next update."""
+        return self.average if self.device.type == "cpu" else copy.deepcopy(self.average).cpu()
 
     def normalise(self, name: str, value: NDArray[Any] | float) -> None:
         """Set a normalisation constant, rounded so that bf16 and fp32 hold the same number."""
@@ -49,6 +54,8 @@ class Trainer:
         `share` is the part of the model's experience that the replay holds. Learning slows in
         proportion, so that a few new episodes do not overwrite many that are no longer at hand.
         """
+        if self.device.type == "cuda":  # frames cross as bytes, and become floats on the GPU
+            batch = Batch(*(each.pin_memory().to(self.device, non_blocking=True) for each in batch))
         loss, terms, features = world_loss(self.working, batch, self.config)
         if self.working.actor and self.working.critic:
             rows = torch.multinomial(batch.valid.flatten(), self.config.imagined_starts, True)
@@ -63,7 +70,7 @@ class Trainer:
         gradients = torch.autograd.grad(loss, self._tensors[0])
         self.updates += 1
         self._apply(list(gradients), share * min(1, self.updates / WARM_UP) if share < 1 else 1)
-        return {name: float(term) for name, term in terms.items()}, features.float()
+        return {name: float(term) for name, term in terms.items()}, features.float().cpu()
 
     @torch.no_grad()
     def _apply(self, gradients: list[Tensor], pace: float) -> None:

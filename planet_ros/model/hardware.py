@@ -6,24 +6,38 @@ import torch
 
 from planet_ros.config import Config
 
+CPU = torch.device("cpu")
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
-def compute_dtype(precision: str) -> torch.dtype:
+def pick_device(choice: str) -> torch.device:
+    return torch.device("cuda") if choice == "auto" and torch.cuda.is_available() else CPU
+
+
+def compute_dtype(precision: str, device: torch.device = CPU) -> torch.dtype:
     """bf16 where the processor multiplies it natively. Elsewhere it is emulated, and slow."""
-    native = (
-        torch.backends.mkldnn.is_available()
-        # False if oneDNN is limited to AVX2, but true for AVX-512 without bf16.
-        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-        and any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "bf16"))
-    )
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = (
+            torch.backends.mkldnn.is_available()
+            # False if oneDNN is limited to AVX2, but true for AVX-512 without bf16.
+            and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+            and any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "bf16"))
+        )
     return torch.bfloat16 if native and precision == "auto" else torch.float32
 
 
+def plans_are_large(config: Config) -> bool:
+    """Only a large plan repays more threads, a compiler or a GPU.
+
+    A small one is bound by the cost of each call, and stalls when one of its threads has no core.
+    """
+    return config.planner.candidates * config.model.belief >= 100_000
+
+
 def planning_threads(config: Config) -> int:
-    """Small products gain nothing from more threads, and stall whenever one of them has no core."""
-    large = config.planner.candidates * config.model.belief >= 100_000
-    return torch.get_num_threads() if large else 1
+    return torch.get_num_threads() if plans_are_large(config) else 1
 
 
 def keep_freed_memory() -> None:

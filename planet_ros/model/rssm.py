@@ -1,5 +1,6 @@
 """The recurrent state-space model: a GRU's belief, and a Gaussian latent beside it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -23,26 +24,37 @@ def stack(rows: list[State] | list[Gaussian]) -> list[Tensor]:
     return [torch.stack(field) for field in zip(*rows, strict=True)]
 
 
+def gru_mix(from_input: Tensor, from_belief: Tensor, belief: Tensor) -> Tensor:
+    """The GRU's element-wise part."""
+    sizes = [2 * belief.shape[-1], belief.shape[-1]]
+    input_gates, input_new = from_input.split_with_sizes(sizes, -1)
+    belief_gates, belief_new = from_belief.split_with_sizes(sizes, -1)
+    reset, keep = torch.sigmoid(input_gates + belief_gates).chunk(2, -1)
+    return torch.lerp(tanh(torch.addcmul(input_new, reset, belief_new)), belief, keep)
+
+
+def draw(outputs: Tensor, noise: Tensor, min_std: float) -> Tensor:
+    return Gaussian.from_outputs(outputs, min_std).sample(noise)
+
+
 class GRU(nn.Module):
-    """`nn.GRUCell`, from plain linear layers so that the planner can pack them."""
+    """`nn.GRUCell`, in parts that the planner can pack and fuse."""
 
     def __init__(self, inputs: int, size: int) -> None:
         super().__init__()
         self.from_input = nn.Linear(inputs, 3 * size)
         self.from_belief = nn.Linear(size, 3 * size)
+        self.mix: Callable[..., Tensor] = gru_mix
 
     def forward(self, inputs: Tensor, belief: Tensor) -> Tensor:
-        sizes = [2 * belief.shape[-1], belief.shape[-1]]
-        input_gates, input_new = self.from_input(inputs).split_with_sizes(sizes, -1)
-        belief_gates, belief_new = self.from_belief(belief).split_with_sizes(sizes, -1)
-        reset, keep = torch.sigmoid(input_gates + belief_gates).chunk(2, -1)
-        return torch.lerp(tanh(torch.addcmul(input_new, reset, belief_new)), belief, keep)
+        return self.mix(self.from_input(inputs), self.from_belief(belief), belief)
 
 
 class RSSM(nn.Module):
     def __init__(self, config: Model, action_size: int, embedding: int) -> None:
         super().__init__()
         self.config = config
+        self.draw: Callable[..., Tensor] = draw
         hidden, outputs = config.hidden, 2 * config.latent
         self.inputs = nn.Sequential(*dense(config, config.latent + action_size, hidden))
         self.gru = GRU(hidden, config.belief)
@@ -71,9 +83,10 @@ class RSSM(nn.Module):
     def step(self, state: State, action: Tensor, noise: Tensor | None = None) -> State:
         """Predict one step. `noise` is standard normal; without it the latent is the mean."""
         belief = self.advance(state, action)
+        outputs = self.prior_net(belief)
         if noise is None:
-            return State(belief, self.prior_net(belief)[..., : self.config.latent])
-        return State(belief, self.prior(belief).sample(noise))
+            return State(belief, outputs[..., : self.config.latent])
+        return State(belief, self.draw(outputs, noise, self.config.min_std))
 
     def observe(
         self, state: State, actions: Tensor, embeddings: Tensor, sample: bool

@@ -6,6 +6,7 @@ import time
 from functools import partial
 from typing import Any
 
+import cv2
 import geometry_msgs.msg
 import sensor_msgs.msg
 import std_msgs.msg
@@ -41,6 +42,7 @@ class Controller(Role, LifecycleNode):
         if config.lockstep and not self.simulated:
             raise PlanetError("lockstep needs the bridge; start both with `planet run`")
         torch.set_num_threads(planning_threads(config))
+        cv2.setNumThreads(1)
         sys.setswitchinterval(0.0005)  # the longest that the tick waits for the GIL
 
         self.pilot = Pilot(config)

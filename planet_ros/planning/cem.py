@@ -16,7 +16,7 @@ Objective = Callable[[Tensor, int], Tensor]
 
 class Plan(NamedTuple):
     actions: Tensor  # (time, action), in [-1, 1]
-    value: float  # mean score of the last elites
+    value: Tensor  # mean score of the last elites
     complete: bool  # every iteration ran
 
 
@@ -28,12 +28,12 @@ class CEM:
         self.generator = generator
         self.shape = (config.horizon, config.candidates, action_size)
         # Row t mixes white noise into a unit-variance AR(1) sequence.
-        lag, keep = torch.arange(config.horizon), config.correlation
+        lag, keep = torch.arange(config.horizon, device=generator.device), config.correlation
         self.smoothing = (keep ** (lag[:, None] - lag).clamp(min=0)).tril()
         self.smoothing[:, 1:] *= math.sqrt(1 - keep**2)
 
     def noise(self) -> Tensor:
-        white = torch.randn(self.shape, generator=self.generator)
+        white = torch.randn(self.shape, generator=self.generator, device=self.smoothing.device)
         return (self.smoothing @ white.flatten(1)).view(self.shape)
 
     def plan(
@@ -45,7 +45,7 @@ class CEM:
         `time.monotonic`, is left out, but the first always runs.
         """
         config = self.config
-        mean = torch.zeros(config.horizon, 1, self.shape[2])
+        mean = self.smoothing.new_zeros(config.horizon, 1, self.shape[2])
         std = torch.ones_like(mean)
         if config.warm_start and previous is not None:
             mean[:-1, 0] = previous[1:]
@@ -63,4 +63,4 @@ class CEM:
             quickest = min(quickest, now - began)
             if now + quickest > deadline:
                 break
-        return Plan(mean[:, 0], float(best.values.mean()), done == config.iterations)
+        return Plan(mean[:, 0], best.values.mean(), done == config.iterations)

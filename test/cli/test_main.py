@@ -6,14 +6,17 @@ import sys
 import pytest
 
 from planet_ros.cli.main import main
+from planet_ros.config.presets import PRESETS
+from planet_ros.learning import benchmark
 from planet_ros.weights import Weights
-from support import SHIPPED, TINY
+from support import SHIPPED, TINY, random_bags
 
 SMALL = [f"--set={key}={value}" for key, value in (TINY | {"sim.steps": 80}).items()]
 
 
 def planet(*arguments, **environment):
     command = [sys.executable, "-m", "planet_ros", *map(str, arguments)]
+    environment.setdefault("PYOPENGL_PLATFORM", "")  # dm_control has set it in this process
     return subprocess.run(
         command, env=os.environ | environment, capture_output=True, text=True, timeout=120
     )
@@ -74,3 +77,24 @@ def test_egl_and_osmesa_give_the_same_score():
     assert json.loads(egl.stdout)["returns"] == pytest.approx(
         json.loads(osmesa.stdout)["returns"], rel=0.03
     )
+
+
+def test_help_and_inspect_do_not_import_torch(config, tmp_path):
+    (bag,) = random_bags(config, tmp_path, [0])
+    for arguments in (["--help"], ["inspect", bag]):
+        result = planet(*arguments, PYTHONPROFILEIMPORTTIME="1")
+        modules = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+        assert (result.returncode, "argparse" in modules, "torch" in modules) == (0, True, False)
+
+
+def test_bench_reports_every_figure(monkeypatch, capsys):
+    small = {key: value for key, value in TINY.items() if "overshoot" not in key}
+    monkeypatch.setitem(PRESETS, "paper", PRESETS["paper"] | small)
+    timer = benchmark.milliseconds
+    monkeypatch.setattr(benchmark, "milliseconds", lambda work, seconds=0: timer(work, 0))
+    assert main(["bench"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    rows = [line.split() for line in lines[1:5]]
+    assert [row[1] for row in rows] == ["plan", "plan", "update", "update"]
+    assert all(float(figure) > 0 for row in rows for figure in row[3:7])
+    assert lines[-1].startswith("Highest control rate: ")

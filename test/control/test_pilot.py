@@ -1,9 +1,9 @@
 import numpy as np
-import pytest
 import torch
 
 from planet_ros import Agent
 from planet_ros.control.pilot import Pilot
+from planet_ros.planning.cem import Plan
 from planet_ros.robot.records import Kind
 from support import tiny_config, untrained_weights
 
@@ -18,11 +18,11 @@ def pilot_with(config, seed=0):
 
 def test_every_fifth_episode_from_the_first_has_no_noise():
     pilot = pilot_with(tiny_config({"control.noise": 0.01}))
+    pilot.agent.plan = lambda deadline: Plan(torch.zeros(4, 1), torch.zeros(()), complete=True)
     clean = []
     for episode in range(11):
         pilot.begin(episode)
-        command, _ = pilot.decide(FRAMES[0], [])
-        clean.append(command == pytest.approx(pilot.agent.last_plan.actions[0].numpy()))
+        clean.append(pilot.decide(FRAMES[0], [])[0][0] == 0)
     assert np.flatnonzero(clean).tolist() == [0, 5, 10]
 
 

@@ -14,6 +14,7 @@ from support import tiny_config
 
 TIME, BATCH = 6, 2
 PLAIN = {
+    "model.min_std": 0.1,
     "training.kl_balance": 0,
     "training.free_nats": 0,
     "training.overshoot": 1,

@@ -1,0 +1,96 @@
+"""Ways to run the model's own code faster: packed products, fused arithmetic, a CUDA graph."""
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+
+from planet_ros.model.rssm import RSSM, draw, gru_mix
+
+log = logging.getLogger(__name__)
+
+
+class PackedLinear(nn.Module):
+    """`nn.Linear` for inference. Torch's own sends fp32 to MKL, at half the speed on AMD."""
+
+    def __init__(self, linear: nn.Linear, rows: int) -> None:
+        super().__init__()
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), rows)
+        self.bias = None if linear.bias is None else linear.bias.detach()
+        self.product = torch.ops.mkldnn._linear_pointwise.default
+        self.activation = "none"
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.product(inputs, self.weight, self.bias, self.activation, [], "")
+
+
+def pack(network: nn.Module, rows: int) -> None:
+    """Pack in place, for inputs of about `rows` rows. A following ReLU joins its product."""
+    if not torch.backends.mkldnn.is_available():
+        return
+    last: nn.Module | None = None
+    for name, child in list(network.named_children()):
+        if isinstance(child, nn.Linear):
+            child = PackedLinear(child, rows)
+            setattr(network, name, child)
+        elif isinstance(child, nn.ReLU) and isinstance(last, PackedLinear):
+            last.activation = "relu"
+            delattr(network, name)
+        else:
+            pack(child, rows)
+        last = child
+
+
+def fuse(rssm: RSSM) -> None:
+    """Compile the element-wise parts of a step. They hold no weights, so a swap reuses the code."""
+    rssm.gru.mix, rssm.draw = _compiled(gru_mix), _compiled(draw)
+
+
+@cache
+def _compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    chosen = torch.compile(function, dynamic=False)
+
+    def call(*arguments: object) -> Tensor:
+        nonlocal chosen
+        try:
+            return chosen(*arguments)
+        except torch._dynamo.exc.TorchDynamoException:
+            log.warning(
+                "cannot compile, so large plans are slower; install g++ and Python's headers"
+            )
+            chosen = function
+            return function(*arguments)
+
+    return call
+
+
+class Graph:
+    """A function of tensors, recorded once on the GPU and then replayed in one launch."""
+
+    def __init__(
+        self,
+        function: Callable[..., Sequence[Tensor]],
+        examples: Sequence[Tensor],
+        generator: torch.Generator,
+    ) -> None:
+        # Tensors made in inference mode could not be refilled outside it.
+        with torch.inference_mode(False), torch.no_grad():
+            self.inputs = [torch.zeros(each.shape, device=generator.device) for each in examples]
+            side = torch.cuda.Stream()
+            side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(side):  # lazy set-up must not be recorded
+                function(*self.inputs)
+            torch.cuda.current_stream().wait_stream(side)
+            self.graph = torch.cuda.CUDAGraph()
+            self.graph.register_generator_state(generator)
+            # Another thread may be planning with the model that this one will replace.
+            with torch.cuda.graph(self.graph, capture_error_mode="thread_local"):
+                self.outputs = function(*self.inputs)
+
+    def __call__(self, *values: Tensor) -> list[Tensor]:
+        for target, value in zip(self.inputs, values, strict=True):
+            target.copy_(value)
+        self.graph.replay()
+        return [output.cpu() for output in self.outputs]
