@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from planet_ros.config.schema import Training
+from planet_ros.learning.muon import Muon
 
 MUON_SIDES = range(16, 1025)  # a thinner matrix gains nothing, and a wider one costs too much
 
@@ -16,7 +17,7 @@ MUON_SIDES = range(16, 1025)  # a thinner matrix gains nothing, and a wider one 
 class Optimiser:
     """The world model and the behaviour networks each have their own rate and clipping."""
 
-    def __init__(self, model: nn.Module, config: Training) -> None:
+    def __init__(self, model: nn.Module, config: Training, dtype: torch.dtype) -> None:
         self.config = config
         self.named: dict[str, Tensor] = dict(model.named_parameters())
         self.gradients = [torch.zeros_like(parameter) for parameter in self.named.values()]
@@ -40,8 +41,7 @@ class Optimiser:
             torch.optim.AdamW(groups(False), betas=betas, eps=config.adam_epsilon, fused=True)
         ]
         if matrices := groups(True):
-            muon = torch.optim.Muon(matrices, momentum=0.9, adjust_lr_fn="match_rms_adamw")
-            self.optimisers.append(muon)
+            self.optimisers.append(Muon(matrices, dtype))
 
     def _suits_muon(self, parameter: Tensor) -> bool:
         sides = parameter.shape

@@ -33,7 +33,7 @@ class Trainer:
         dtype = compute_dtype(recipe.precision, self.device)
         self.working, self.frozen = (_working_copy(net, dtype) for net in (model, self.average))
         self.parameters: list[Tensor] = list(model.parameters())
-        self.optimiser = Optimiser(model, recipe)
+        self.optimiser = Optimiser(model, recipe, dtype)
         self.updates = 0
         self._tensors: list[list[Tensor]] = [
             list(net.parameters()) for net in (self.working, self.average, self.frozen)
