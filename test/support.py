@@ -18,6 +18,7 @@ TINY = {
     "model.latent": 6,
     "model.hidden": 32,
     "planner.horizon": 4,
+    "planner.iterations": 3,
     "planner.candidates": 32,
     "planner.elites": 6,
     "training.updates": 4,
