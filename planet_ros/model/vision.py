@@ -8,6 +8,7 @@ from planet_ros.config.schema import FRAME_SIZE, Model
 from planet_ros.model.layers import dense, head
 
 WIDE = 256
+BLOCK = 128
 
 
 class KeypointVision(nn.Module):
@@ -41,6 +42,20 @@ class KeypointVision(nn.Module):
         return (rows.reshape(-1, 48) @ pairs).view(len(images), FRAME_SIZE // 2, -1, 3)
 
 
+class Bias(nn.Module):
+    """Per channel. Inside oneDNN's transposed convolution, a bias can triple its time."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.bias = nn.Parameter(torch.zeros(channels))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        # Added to whole rows, because three channels are too few to vectorise.
+        pixels = maps.permute(0, 2, 3, 1)
+        rows = pixels.flatten(2) + self.bias.repeat(pixels.shape[2])
+        return rows.view(pixels.shape).permute(0, 3, 1, 2)
+
+
 class ConvolutionalVision(nn.Module):
     """The paper's encoder and decoder."""
 
@@ -54,20 +69,26 @@ class ConvolutionalVision(nn.Module):
         self.expand = nn.Linear(config.belief + config.latent, 1024)
         # A transposed convolution of a 1x1 input with kernel 5 is this product, and far slower.
         self.first = nn.Linear(1024, 5 * 5 * 128, bias=False)
-        self.first_bias = nn.Parameter(torch.zeros(128))
-        self.decoder = nn.Sequential()
+        self.decoder = nn.Sequential(Bias(128))
         for inputs, outputs, kernel in ((128, 64, 5), (64, 32, 6), (32, 3, 6)):
-            self.decoder.extend([nn.ReLU(), nn.ConvTranspose2d(inputs, outputs, kernel, 2)])
+            layer = nn.ConvTranspose2d(inputs, outputs, kernel, 2, bias=False)
+            self.decoder.extend([nn.ReLU(), layer, Bias(outputs)])
 
     def encode(self, images: Tensor) -> Tensor:
-        return self.encoder(images.permute(0, 3, 1, 2)).flatten(1)
+        return _in_blocks(self.encoder, images).permute(0, 3, 1, 2).flatten(1)
 
     def decode(self, features: Tensor) -> Tensor:
-        maps = self.first(self.expand(features)).view(-1, 5, 5, 128) + self.first_bias
-        return self.decoder(maps.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        maps = self.first(self.expand(features)).view(-1, 5, 5, 128)
+        return _in_blocks(self.decoder, maps)
 
     def target(self, images: Tensor) -> Tensor:
         return images
+
+
+def _in_blocks(network: nn.Module, maps: Tensor) -> Tensor:
+    """Convolve channels-last maps. On a CPU, a few at a time, so that they stay in its cache."""
+    blocks = maps.split(BLOCK if maps.is_cpu else len(maps))
+    return torch.cat([network(each.permute(0, 3, 1, 2)).permute(0, 2, 3, 1) for each in blocks])
 
 
 def resize(images: Tensor) -> Tensor:

@@ -58,7 +58,10 @@ class WorldModel(nn.Module):
         if self.config.normalise:
             values = frames.to(self.frame_mean.dtype)
         else:  # five bits, and fresh uniform noise in place of the other three
-            values = torch.rand_like(frames, dtype=self.frame_mean.dtype).mul_(8)
+            # One draw gives eight bytes of noise, and drawing is what takes the time.
+            words = torch.empty(frames.numel() // 8, dtype=torch.int64, device=frames.device)
+            noise = words.random_(-(2**63), None).view(torch.uint8).view_as(frames)
+            values = noise.to(self.frame_mean.dtype).div_(32)
             values.add_(frames & 0b11111000)
         return values.sub_(self.frame_mean).mul_(self.frame_scale)
 

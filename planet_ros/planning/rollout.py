@@ -54,13 +54,16 @@ class Rollout(nn.Module):
         state = State(belief.contiguous(), latent.expand(candidates, -1))
         features = start.expand(candidates, -1)
         inputs = actions.to(self.dtype)
+        # Normals are slow to draw. Sliding along one pool still gives a candidate new ones each step.
+        sample = self.config.sample_latents
+        pool = self.noise(candidates + steps, latent.shape[-1]) if sample else None
         block: list[Tensor] = []
         rewards = []
         for step, action in enumerate(inputs, 1):
             if proposals and self.actor is not None:
                 noise = self.noise(proposals, action_size)
                 action[-proposals:] = self.actor.propose(features[-proposals:], noise)
-            sampled = self.noise(*state.latent.shape) if self.config.sample_latents else None
+            sampled = None if pool is None else pool[step : step + candidates]
             state = self.rssm.step(state, action, sampled)
             features = state.features
             block.append(features)
