@@ -123,7 +123,7 @@ class Model(Section):
 class Planner(Section):
     horizon: int = setting(6, "Steps planned ahead.", 1, 100)
     iterations: int = setting(2, "CEM iterations. 1 is random shooting.", 1, 100)
-    candidates: int = setting(64, "Action sequences tried per iteration.", 2, 10_000)
+    candidates: int = setting(64, "Action sequences tried per iteration.", 4, 10_000)
     elites: int = setting(8, "Best sequences that the next iteration is fitted to.", 1, 10_000)
     min_std: float = setting(0.05, "Floor of the fitted deviation.", 0, 1)
     sample_latents: bool = setting(False, "Sample the Gaussian state. Off: take its mean.")

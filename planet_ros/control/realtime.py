@@ -1,17 +1,23 @@
 """The real-time loop: one thread plans, and another publishes on time whatever happens."""
 
-import logging
+import os
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from planet_ros.config import Config
 from planet_ros.control.driver import Arrival, Decision, Driver
 from planet_ros.control.phase import Phase
-
-log = logging.getLogger(__name__)
+from planet_ros.model.hardware import plans_are_large
 
 STOP_SECONDS = 1.0  # the stop command is repeated for this long, in case one is lost
+
+
+def _ask_for_priority(level: int) -> None:
+    """Without it, a thread that wakes can wait milliseconds even behind the idle learner."""
+    with suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(level))
 
 
 class RealTime:
@@ -20,6 +26,7 @@ class RealTime:
     def __init__(self, config: Config, driver: Driver, between_ticks: Callable[[], None]) -> None:
         self.driver = driver
         self.between_ticks = between_ticks
+        self.small_plans = not plans_are_large(config)
         self.timeout = config.control.timeout
         self.phase = Phase(1 / config.rate, config.control.budget)
         self.changed = threading.Condition()  # guards what follows, and the phase
@@ -66,6 +73,7 @@ class RealTime:
         return not self.closing
 
     def _publish(self) -> None:
+        _ask_for_priority(2)
         moved = False
         try:
             with self.changed:
@@ -97,6 +105,8 @@ class RealTime:
         self.changed.notify_all()
 
     def _plan(self) -> None:
+        if self.small_plans:  # a large plan's threads could take every core from the system
+            _ask_for_priority(1)
         while not self.closing:
             self.between_ticks()
             with self.changed:
