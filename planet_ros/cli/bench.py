@@ -13,6 +13,7 @@ from planet_ros.learning import benchmark
 from planet_ros.model.hardware import compute_dtype
 from planet_ros.robot.commands import CommandScale
 
+Job = Callable[[], benchmark.Figures]
 HEADING = (
     "                device threads  median ms     p99 ms  plain fp32 ms  GFLOP/s  CPU matrix rate"
 )
@@ -23,9 +24,9 @@ ROW = (
 
 
 def main(args: argparse.Namespace) -> int:
-    timed = {f"{name} plan": partial(benchmark.planning, name) for name in PRESETS}
+    timed: dict[str, Job] = {f"{name} plan": partial(benchmark.planning, name) for name in PRESETS}
     timed |= {f"{name} update": partial(benchmark.training, name) for name in PRESETS}
-    others: dict[str, Callable[[], benchmark.Figures]] = {
+    others: dict[str, Job] = {
         "decode": benchmark.decoding,
         "ingest": partial(benchmark.ingest, build(CommandScale.unit_settings(benchmark.ACTIONS))),
         "start-up": benchmark.start_up,

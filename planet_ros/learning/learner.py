@@ -40,12 +40,12 @@ class Learner:
         if source:
             check_match(config, source.config)
         self.trainer = Trainer(self._build(source) if source else WorldModel(config), config)
-        best = Weights.read(folder.best) if source and folder.best.exists() else start
-        self.best = self._build(best) if best else None
-        if best and not folder.best.exists():  # it must still judge after a restart
-            write_atomically(folder.best, best.to_bytes())
-
         own = checkpoint or self.accepted
+        if not own:  # all that an earlier start can have left here is a copy of its own model
+            folder.best.unlink(missing_ok=True)
+        if start and not folder.best.exists():
+            write_atomically(folder.best, start.to_bytes())
+        self.best = self._build(Weights.read(folder.best)) if folder.best.exists() else None
         self.identity = Weights(
             config,
             {},

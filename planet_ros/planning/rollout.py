@@ -32,6 +32,7 @@ class Rollout(nn.Module):
             (model.rssm, model.reward, model.actor, model.critic)
         )
         self.discount = model.config.discount
+        self.weights = (self.discount ** torch.arange(self.config.horizon)).to(self.device)
         self.requires_grad_(False).to(self.device, self.dtype)
         if tuned and self.device.type == "cpu":
             pack(self, self.config.candidates)
@@ -43,7 +44,7 @@ class Rollout(nn.Module):
         return torch.randn(shape, generator=self.generator, device=self.device).to(self.dtype)
 
     def forward(self, start: Tensor, actions: Tensor, proposals: int = 0) -> Tensor:
-        """Returns of `(time, candidate, action)` from one state's `(1, features)`.
+        """Returns of `(horizon, candidate, action)` from one state's `(1, features)`.
 
         The actor chooses for the last `proposals` candidates, and its choices go into `actions`.
         """
@@ -54,7 +55,7 @@ class Rollout(nn.Module):
         state = State(belief.contiguous(), latent.expand(candidates, -1))
         features = start.expand(candidates, -1)
         inputs = actions.to(self.dtype)
-        # Normals are slow to draw. Sliding along one pool still gives a candidate new ones each step.
+        # Normals are slow to draw. Sliding along one pool gives a candidate new ones each step.
         sample = self.config.sample_latents
         pool = self.noise(candidates + steps, latent.shape[-1]) if sample else None
         block: list[Tensor] = []
@@ -72,8 +73,7 @@ class Rollout(nn.Module):
                 block = []
         if proposals:
             actions[:, -proposals:] = inputs[:, -proposals:]
-        weights = self.discount ** torch.arange(steps, device=self.device)
-        returns = weights @ torch.cat(rewards).view(steps, candidates).float()
+        returns = self.weights @ torch.cat(rewards).view(steps, candidates).float()
         if self.config.terminal_value and self.critic is not None:
             returns += self.discount**steps * self.critic(features)
         return returns

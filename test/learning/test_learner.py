@@ -82,7 +82,14 @@ def test_going_on_from_a_model(trained, folder):
         np.testing.assert_array_equal(result.tensors[name], start.tensors[name])
 
 
-def test_a_restart_has_the_same_weights_optimiser_counters_and_data(config, folder):
+def test_a_start_that_trained_nothing_leaves_no_judge_behind(config, weights, folder):
+    learn(config, folder, [0], start=weights).close()
+    with closing(learn(config, folder, [])) as learner:
+        assert learner.best is None
+
+
+def test_a_restart_has_the_same_weights_optimiser_counters_and_data(folder):
+    config = tiny_config({"training.device": "cpu"})  # whose arithmetic repeats exactly
     with closing(learn(config, folder, range(9))) as first:
         next(iter(sorted(folder.bags.iterdir()))).rename(folder.bags / "moved")
         shutil.copytree(folder.bags / "moved", folder.bags / "copied")
