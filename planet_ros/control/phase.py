@@ -7,6 +7,7 @@ from collections import deque
 RATE_TOLERANCE = 0.1  # a camera this close to the control rate may count as running at it
 GAIN = 0.2
 MAX_SLEW = 0.02  # of the period, per tick
+FAR = 0.15  # of the period
 
 
 class Phase:
@@ -14,6 +15,7 @@ class Phase:
         self.period = period
         self.budget = budget
         self.intervals: deque[float] = deque(maxlen=7)
+        self.errors: deque[float] = deque(maxlen=3)
         self.latest: float | None = None
 
     def saw_frame(self, time: float) -> None:
@@ -31,10 +33,19 @@ class Phase:
         """The next tick, nudged towards one budget after the camera's frames."""
         if self.locked and self.latest is not None:
             error = (self.latest + self.budget - tick + self.period / 2) % self.period
-            limit = MAX_SLEW * self.period
-            tick += min(max(GAIN * (error - self.period / 2), -limit), limit)
+            tick += self._correction(error - self.period / 2)
         # After a stall, skip ticks and keep the phase.
         return tick + self.period * (1 + max(0, now - tick) // self.period)
+
+    def _correction(self, error: float) -> float:
+        self.errors.append(error)
+        steady = len(self.errors) == 3 and max(self.errors) - min(self.errors) < FAR * self.period
+        if steady and min(map(abs, self.errors)) > FAR * self.period:
+            # The camera's phase has moved. One odd interval beats a long run of missed ticks.
+            self.errors.clear()
+            return error
+        limit = MAX_SLEW * self.period
+        return min(max(GAIN * error, -limit), limit)
 
     def oldest_useful(self, tick: float) -> float:
         """The earliest arrival worth planning from.

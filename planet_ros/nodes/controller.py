@@ -206,7 +206,7 @@ class Controller(Role, LifecycleNode):
                 "missing ticks: frames are late, or plans overrun control.budget; check the "
                 "camera's rate, raise the budget or lower planner.candidates"
             )
-        if not self.commands.get_subscription_count():
+        if not self.simulated and not self.commands.get_subscription_count():
             return (
                 f"nothing listens on {self.commands.topic_name}; check command.topic and its type"
             )

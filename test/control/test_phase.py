@@ -21,8 +21,16 @@ def ticks_with(camera_period, first_tick, seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_from_any_phase_the_tick_settles_one_budget_after_the_frame(seed):
     intervals, ages = ticks_with(0.08 * (1 + (seed - 5) / 1000), 0.01 + seed * 0.008, seed)
-    assert np.abs(intervals - 0.08).max() < 0.002
-    assert np.abs(ages[60:] - 0.02).max() < 0.004
+    assert (np.abs(intervals - 0.08) > 0.002).sum() <= 1
+    assert np.abs(ages[20:] - 0.02).max() < 0.004
+
+
+def test_one_late_frame_does_not_move_the_phase():
+    phase, tick = Phase(0.08, 0.02), 0.02
+    for number in range(20):
+        phase.saw_frame(0.08 * number + 0.018 * (number == 10))
+        assert tick == pytest.approx(0.08 * number + 0.02, abs=0.002)
+        tick = phase.after(tick, now=tick)
 
 
 def test_a_faster_camera_leaves_the_rate_alone():
