@@ -4,7 +4,6 @@ import math
 import statistics
 from collections import deque
 
-RATE_TOLERANCE = 0.1  # a camera this close to the control rate may count as running at it
 GAIN = 0.2
 MAX_SLEW = 0.02  # of the period, per tick
 FAR = 0.15  # of the period
@@ -14,7 +13,7 @@ class Phase:
     def __init__(self, period: float, budget: float) -> None:
         self.period = period
         self.budget = budget
-        self.intervals: deque[float] = deque(maxlen=7)
+        self.intervals: deque[float] = deque(maxlen=50)
         self.errors: deque[float] = deque(maxlen=3)
         self.latest: float | None = None
 
@@ -25,9 +24,12 @@ class Phase:
 
     @property
     def locked(self) -> bool:
-        return bool(self.intervals) and (
-            abs(statistics.median(self.intervals) / self.period - 1) < RATE_TOLERANCE
-        )
+        """Whether the camera is so close to the control rate that slewing can follow it."""
+        if not self.intervals:
+            return False
+        typical = statistics.median_low(self.intervals)
+        usual = [each for each in self.intervals if abs(each - typical) <= typical / 2]
+        return abs(statistics.fmean(usual) / self.period - 1) < MAX_SLEW
 
     def after(self, tick: float, now: float) -> float:
         """The next tick, nudged towards one budget after the camera's frames."""

@@ -33,8 +33,9 @@ def test_one_late_frame_does_not_move_the_phase():
         tick = phase.after(tick, now=tick)
 
 
-def test_a_faster_camera_leaves_the_rate_alone():
-    assert ticks_with(1 / 30, 0.02, 0)[0] == pytest.approx(0.08)
+@pytest.mark.parametrize("camera_period", [1 / 30, 0.075, 0.085])
+def test_a_camera_at_another_rate_leaves_the_rate_alone(camera_period):
+    assert ticks_with(camera_period, 0.02, 0)[0] == pytest.approx(0.08)
 
 
 def test_a_stall_skips_ticks_and_keeps_the_phase():
