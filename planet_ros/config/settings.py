@@ -53,6 +53,8 @@ def build(settings: Mapping[str, Any]) -> Config:
     known = dict(fields())
     tree: dict[str, Any] = {}
     for key, value in (PRESETS.get(str(settings.get("preset")), {}) | dict(settings)).items():
+        if value is None and any(name.startswith(f"{key}.") for name in known):
+            continue  # a section whose lines are all commented out
         if key not in known:
             raise PlanetError(f"unknown setting '{key}'; {suggestion(key, known)}")
         if isinstance(value, bool) and known[key].annotation is not bool:

@@ -22,11 +22,13 @@ from planet_ros.control.pilot import Command, Pilot
 from planet_ros.control.realtime import RealTime
 from planet_ros.control.swap import Loader, Swapper
 from planet_ros.errors import PlanetError
-from planet_ros.model.hardware import planning_threads
+from planet_ros.model.hardware import keep_freed_memory, planning_threads
 from planet_ros.nodes.base import LATCHED, LOSSLESS, Role, image_message
 from planet_ros.robot import commands, records
 from planet_ros.robot.records import SimTag, Step
 from planet_ros.weights import Weights
+
+WEIGHTS_ROOM = 32 * 2**20  # bytes
 
 
 class Controller(Role, LifecycleNode):
@@ -61,6 +63,9 @@ class Controller(Role, LifecycleNode):
         self.resources.callback(self.loader.close)
         self.resources.callback(self._deactivate)
         self._connect()
+        # Weights are copied several times on the thread that also takes frames. Into new pages,
+        # that can last longer than a planning budget, so have used ones ready.
+        keep_freed_memory(reserve=WEIGHTS_ROOM)
         gc.freeze()  # or a full collection walks all of torch, for longer than a tick
 
         self.trigger_configure()

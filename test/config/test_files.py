@@ -15,6 +15,7 @@ WRAPPED = "/**:\n  ros__parameters:\n    rate: 10.0\n    training:\n      learni
         WRAPPED.encode("utf-16"),
         WRAPPED.replace("\n", "\r\n").encode(),
         WRAPPED.replace("10.0", "10").replace("0.002", "2e-3").encode(),
+        (WRAPPED + "    control:\n      # budget: 0.01\n").encode(),
         b"rate: 10\ntraining.learning_rate: 2e-3",
     ],
 )
