@@ -25,14 +25,14 @@ from planet_ros import Agent
 from planet_ros.config import build
 from planet_ros.files import share_folder, write_atomically
 from planet_ros.nodes.base import image_message
-from planet_ros.robot.commands import CommandScale
+from planet_ros.robot.commands import MotionScale
 from planet_ros.weights import Weights
 
 NAMESPACE = "planet_benchmark"
 
 
 def launch(args: argparse.Namespace) -> subprocess.Popen:
-    settings = CommandScale.unit_settings(6) | {
+    settings = MotionScale.unit_settings(6) | {
         "rate": args.rate,
         "control.budget": 0.85 / args.rate,
         "record.topics": ["action"],

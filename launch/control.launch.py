@@ -1,4 +1,4 @@
-"""The whole loop: controller, recorder and learner, and the bridge for a simulated task."""
+"""The whole loop: controller, recorder and learner, and the watchdog or the simulator's bridge."""
 
 from launch import LaunchDescription
 
@@ -13,6 +13,9 @@ def generate_launch_description() -> LaunchDescription:
         "run_dir",
         "sim",
         "learn",
+        "record",
+        "shadow",
+        "use_sim_time",
         "fresh",
         "clock",
         "namespace",

@@ -1,4 +1,4 @@
-"""The learner alone: it trains on the run folder's bags, and publishes weights."""
+"""The learner, and with `record:=true` the recorder, for a controller that runs elsewhere."""
 
 from launch import LaunchDescription
 
@@ -6,4 +6,4 @@ from planet_ros.cli.ros_launch import description
 
 
 def generate_launch_description() -> LaunchDescription:
-    return description("train", "config", "model", "run_dir", "sim", "fresh", "namespace")
+    return description("train", "config", "model", "run_dir", "sim", "record", "fresh", "namespace")

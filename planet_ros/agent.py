@@ -1,8 +1,10 @@
 """A belief and a planner: images in, commands out. No ROS."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,21 +12,23 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from planet_ros.config import Config, build
+from planet_ros.errors import PlanetError
 from planet_ros.model.hardware import CPU, pick_device, plans_are_large
 from planet_ros.model.rssm import State
 from planet_ros.model.world import WorldModel
 from planet_ros.planning.cem import CEM, Plan
 from planet_ros.planning.rollout import Rollout
 from planet_ros.planning.tuning import Graph
-from planet_ros.robot.commands import CommandScale
+from planet_ros.robot.commands import MotionScale
 from planet_ros.robot.images import to_frame
+from planet_ros.robot.observation import Observation
 from planet_ros.weights import Weights
 
 
 class Agent:
     """Call `reset` at an episode's start, then `act` once per control period.
 
-    A *command* is in the robot's units, and an *action* is the same scaled to [-1, 1].
+    Commands are in the robot's units. For a robot that takes positions, they are joint speeds.
     """
 
     def __init__(
@@ -32,11 +36,11 @@ class Agent:
     ) -> None:
         self.model = model
         self.config = config
-        self.scale = CommandScale(config.command)
+        self.scale = MotionScale(config.command)
         device = pick_device(config.planner.device) if tuned and plans_are_large(config) else CPU
         self.generator = torch.Generator(device).manual_seed(seed)
         self.rollout = Rollout(model, config, self.generator, tuned)
-        self.planner = CEM(config.planner, config.action_size, self.generator)
+        self.planner = CEM(config.planner, model.action_range, self.generator)
         self.no_plan = torch.zeros(config.planner.horizon, config.action_size)
         self.reset()
         self.graph = None
@@ -51,41 +55,57 @@ class Agent:
     @classmethod
     def from_weights(cls, weights: Weights, config: Config | None = None, seed: int = 0) -> "Agent":
         """`config` replaces the stored one, for instance to plan with another budget."""
+        weights.require_task()
         config = config or weights.config
         return cls(WorldModel.from_arrays(config, weights.tensors), config, seed)
 
     @classmethod
     def untrained(cls, preset: str = "default", action_size: int = 1) -> "Agent":
         """Random weights, for timing and tests."""
-        config = build({"preset": preset} | CommandScale.unit_settings(action_size))
+        config = build({"preset": preset} | MotionScale.unit_settings(action_size))
         return cls(WorldModel(config).requires_grad_(False), config)
 
     def reset(self) -> None:
         self.state = self.model.rssm.initial(1)
+        self.surprise = 0.0  # nats that the newest frame added to what was predicted
         self.last_plan: Plan | None = None
         self.last_action = np.zeros(self.config.action_size, np.float32)
 
-    def act(self, image: ArrayLike, last_command: ArrayLike | None = None) -> NDArray[np.float64]:
-        """The command for an H x W x 3 uint8 RGB image.
+    def act(
+        self, image: Any, last_command: ArrayLike | None = None, state: ArrayLike = ()
+    ) -> NDArray[np.float64]:
+        """The command for an H x W x 3 uint8 RGB image, or for a list with one per camera.
 
         If the robot did not get the previous command as it was returned, pass what it did get.
+        `state` holds the fields of the config's state inputs.
         """
-        frame = to_frame(np.asarray(image), self.config.camera.crop)
+        cameras, readings = self.config.cameras, np.asarray(state, np.float64)
+        images = image if len(cameras) > 1 else [image]
+        if len(images) != len(cameras):
+            raise PlanetError(f"the model has {len(cameras)} cameras; give a list of their images")
+        if readings.shape != (self.config.state_size,) or not np.isfinite(readings).all():
+            raise PlanetError(
+                f"state must be {self.config.state_size} finite numbers, not {state!r}"
+            )
+        views = [to_frame(np.asarray(a), b.crop) for a, b in zip(images, cameras, strict=True)]
         action = self.last_action if last_command is None else self.scale.to_action(last_command)
-        self.observe(frame[None], action[None])
+        self.observe([Observation(np.concatenate(views), tuple(readings))], action[None])
         self.last_action = self.plan().actions[0].numpy()
-        return self.scale.to_command(self.last_action)
+        return self.scale.to_motion(self.last_action)
 
     @torch.inference_mode()
-    def observe(self, frames: NDArray[np.uint8], actions: NDArray[np.float32]) -> None:
-        """Take in `(time, 64, 64, 3)` frames, each with the action that caused it."""
-        states = self.model.infer(
+    def observe(self, seen: Sequence[Observation], actions: NDArray[np.float32]) -> None:
+        """Take in observations, oldest first, each with the action that caused it."""
+        frames, readings = zip(*seen, strict=True)
+        states, posterior = self.model.infer(
             self.state,
-            torch.tensor(frames)[:, None],
+            torch.from_numpy(np.stack(frames))[:, None],
+            torch.tensor(readings, dtype=torch.float32)[:, None],
             torch.tensor(actions)[:, None],
             self.config.planner.sample_latents,
         )
         self.state = State(states.belief[-1], states.latent[-1])
+        self.surprise = float(posterior.kl(self.model.rssm.prior(states.belief))[-1])
 
     @torch.inference_mode()
     def coast(self, action: NDArray[np.float32]) -> None:

@@ -23,6 +23,8 @@ class RunFolder:
         self.store = self.path / "controller"
         self.current = self.store / "current.safetensors"
         self.previous = self.store / "previous.safetensors"
+        self.rejected = self.store / "rejected.safetensors"
+        self.paused = self.store / "paused"
 
     @contextmanager
     def locked(self, *roles: str) -> Iterator[None]:

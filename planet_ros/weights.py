@@ -10,7 +10,8 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from planet_ros.config import Config, build, flatten
+from planet_ros.config import Config, Settings, build, flatten
+from planet_ros.config.settings import is_local
 from planet_ros.errors import PlanetError, one_line
 
 FORMAT = 1
@@ -27,30 +28,39 @@ class Weights:
     version: int  # counts the models that the run accepted
     parent: str = ""  # run that this one started from
     steps: int = 0  # of experience behind it, its parents' included
+    rollbacks: int = 0  # before it was trained: models from before a rollback stay rejected
+    rewarded: bool = True  # False for a world model that has no task
     extra: dict[str, Any] = field(default_factory=dict)
 
     def continues(self, other: "Weights") -> bool:
         """Whether both belong to one run, or this one's run began from the other's."""
         return other.run in (self.run, self.parent)
 
+    def related(self, other: "Weights") -> bool:
+        return self.continues(other) or other.continues(self)
+
     def succeeds(self, other: "Weights") -> bool:
+        if self.rollbacks != other.rollbacks:
+            return self.continues(other) and self.rollbacks > other.rollbacks
         return self.continues(other) and (self.run != other.run or self.version > other.version)
 
+    def require_task(self) -> None:
+        if not self.rewarded:
+            raise PlanetError(
+                "the model was trained with no reward, so it cannot control; set reward.topic, "
+                "reward.function or reward.goals, and train on in the same run folder"
+            )
+
     def to_bytes(self) -> bytes:
-        # Paths, topic names and devices are the local machine's business.
-        local = ("run.", "record.", "sim.clock", "sim.episodes")
-        settings = {
-            key: value
-            for key, value in flatten(self.config).items()
-            if not key.startswith(local) and not key.endswith((".topic", ".device"))
-        }
         metadata = {
             "format": str(FORMAT),
             "run": self.run,
             "parent": self.parent,
             "version": str(self.version),
             "steps": str(self.steps),
-            "config": json.dumps(settings),
+            "rollbacks": str(self.rollbacks),
+            "rewarded": str(int(self.rewarded)),
+            "config": json.dumps(_portable(flatten(self.config))),
             "extra": json.dumps(self.extra),
         }
         tensors = {name: np.asarray(array, order="C") for name, array in self.tensors.items()}
@@ -83,6 +93,8 @@ class Weights:
                 int(metadata["version"]),
                 metadata["parent"],
                 int(metadata["steps"]),
+                int(metadata["rollbacks"]),
+                bool(int(metadata["rewarded"])),
                 json.loads(metadata["extra"]),
             )
         except (KeyError, TypeError, ValueError, AttributeError):
@@ -103,9 +115,13 @@ class Weights:
             raise PlanetError(f"the model {path} {error}; copy or train it again") from None
 
 
+def _portable(settings: Settings) -> Settings:
+    return {key: value for key, value in settings.items() if not is_local(key)}
+
+
 def _stored_config(text: str) -> Config:
     try:
-        return build(json.loads(text))
+        return build(_portable(json.loads(text)))
     except PlanetError as error:
         raise PlanetError(f"has a config that this planet_ros cannot use ({error})") from None
 

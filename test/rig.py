@@ -1,6 +1,5 @@
 """Real nodes in real processes, and a node of the test's own to talk to them."""
 
-import array
 import os
 import signal
 import subprocess
@@ -13,10 +12,13 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.srv import SetParameters
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
 from std_msgs.msg import UInt8MultiArray
+from std_srvs.srv import Trigger
 
-from planet_ros.nodes.base import LATCHED, LOSSLESS
+from planet_ros.nodes.base import LATCHED, LOSSLESS, bytes_message
 
 
 def until(condition, seconds=90):
@@ -87,6 +89,7 @@ class Probe:
         self.node = rclpy.create_node("probe", context=self.context)
         self.executor = SingleThreadedExecutor(context=self.context)
         self.executor.add_node(self.node)
+        self.clients = {}
         self.running = True
         self.thread = threading.Thread(target=self._spin)
         self.thread.start()
@@ -105,15 +108,42 @@ class Probe:
 
     def weights_sender(self, topic):
         publisher = self.node.create_publisher(UInt8MultiArray, topic, LATCHED)
-        return lambda data: publisher.publish(UInt8MultiArray(data=array.array("B", data)))
+        return lambda data: publisher.publish(bytes_message(data))
 
-    def change_state(self, name):
-        client = self.node.create_client(ChangeState, "/controller/change_state")
-        assert client.wait_for_service(60)
-        transition = Transition(id=getattr(Transition, f"TRANSITION_{name.upper()}"))
-        answer = client.call_async(ChangeState.Request(transition=transition))
+    def figures(self, node):
+        """A node's newest diagnostic figures, kept up to date."""
+        latest = {}
+
+        def keep(message):
+            if (status := message.status[0]).name == node:
+                latest.update({each.key: each.value for each in status.values}, text=status.message)
+
+        self.node.create_subscription(DiagnosticArray, "/diagnostics", keep, 100)
+        return latest
+
+    def call(self, kind, name, **request):
+        if name not in self.clients:
+            self.clients[name] = self.node.create_client(kind, name)
+        assert self.clients[name].wait_for_service(60)
+        answer = self.clients[name].call_async(kind.Request(**request))
         until(answer.done)
-        return answer.result().success
+        return answer.result()
+
+    def change_state(self, name, node="/controller"):
+        transition = Transition(id=getattr(Transition, f"TRANSITION_{name.upper()}"))
+        return self.call(ChangeState, f"{node}/change_state", transition=transition).success
+
+    def activate(self, node="/controller"):
+        """It is refused until the controller has found its watchdog."""
+        until(lambda: self.change_state("activate", node) or time.sleep(0.2), 30)
+
+    def trigger(self, name):
+        return self.call(Trigger, f"/controller/{name}").success
+
+    def set_parameter(self, name, value):
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        answer = self.call(SetParameters, "/controller/set_parameters", parameters=parameters)
+        return answer.results[0].successful
 
     def close(self):
         self.running = False

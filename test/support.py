@@ -8,7 +8,7 @@ from planet_ros.control.pilot import Pilot
 from planet_ros.files import share_folder
 from planet_ros.learning.simulated import collect
 from planet_ros.model.world import WorldModel
-from planet_ros.robot.commands import CommandScale
+from planet_ros.robot.commands import MotionScale
 from planet_ros.weights import Weights
 
 SHIPPED = share_folder() / "resource" / "cartpole-swingup.safetensors"
@@ -32,7 +32,7 @@ TINY = {
 
 
 def tiny_config(changes=None):
-    return build(TINY | CommandScale.unit_settings(1) | (changes or {}))
+    return build(TINY | MotionScale.unit_settings(1) | (changes or {}))
 
 
 def untrained_weights(config, version=1, run="test", seed=0):

@@ -49,3 +49,13 @@ def test_an_oversized_file_is_not_read(tmp_path):
         file.truncate(2**40)
     with pytest.raises(PlanetError, match="oversized"):
         Weights.read(path)
+
+
+def test_a_reward_function_is_neither_stored_nor_loaded(monkeypatch):
+    weights = untrained_weights(tiny_config({"reward.function": "theirs.py:run"}))
+    assert b"theirs.py" not in weights.to_bytes()
+    with monkeypatch.context() as patch:
+        patch.setattr(module, "is_local", lambda key: False)
+        crafted = weights.to_bytes()
+    assert b"theirs.py" in crafted
+    assert Weights.from_bytes(crafted).config.reward.function == ""

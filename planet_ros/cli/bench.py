@@ -11,7 +11,7 @@ from planet_ros.config import build
 from planet_ros.config.presets import PRESETS
 from planet_ros.learning import benchmark
 from planet_ros.model.hardware import compute_dtype
-from planet_ros.robot.commands import CommandScale
+from planet_ros.robot.commands import MotionScale
 
 Job = Callable[[], benchmark.Figures]
 HEADING = (
@@ -28,7 +28,7 @@ def main(args: argparse.Namespace) -> int:
     timed |= {f"{name} update": partial(benchmark.training, name) for name in PRESETS}
     others: dict[str, Job] = {
         "decode": benchmark.decoding,
-        "ingest": partial(benchmark.ingest, build(CommandScale.unit_settings(benchmark.ACTIONS))),
+        "ingest": partial(benchmark.ingest, build(MotionScale.unit_settings(benchmark.ACTIONS))),
         "start-up": benchmark.start_up,
     }
     results = {name: job() for name, job in tqdm([*timed.items(), *others.items()], "timing")}

@@ -1,39 +1,120 @@
-"""`planet inspect`: the topics of a bag, counted by reading every message."""
+"""`planet inspect`: what a bag holds, how much of it can be learned from, and a draft config."""
 
 import argparse
 import json
 import sys
+from collections import Counter
+from pathlib import Path
 from typing import Any
 
-from planet_ros.data.bags import require_bags
+import numpy as np
+from PIL import Image
+
+from planet_ros.cli.resolve import load_settings, with_robot
+from planet_ros.config import Config, build
+from planet_ros.data.bags import Bag, require_bags
+from planet_ros.data.draft import as_text, draft
+from planet_ros.data.episodes import EpisodeReader
+from planet_ros.data.survey import Topic, survey
 from planet_ros.errors import PlanetError
+from planet_ros.robot.observation import Frame
+
+PICTURES, ZOOM = 8, 3
 
 
 def main(args: argparse.Namespace) -> int:
-    topics: dict[str, dict[str, Any]] = {}
-    problems = []
-
-    def note(topic: str, kind: str) -> bool:
-        topics.setdefault(topic, {"type": kind, "count": 0})
-        return True
-
-    for bag in require_bags(args.bag):
-        count = 0
-        for message in bag.read(note):
-            topics[message.topic]["count"] += 1
-            count += 1
-        problems += bag.problems
-        declared = bag.metadata.get("message_count")
-        if isinstance(declared, int) and declared > count:
-            problems.append(f"{bag.path.name} declares {declared} messages, and holds {count}")
+    bags = require_bags(args.bag)
+    config = build(with_robot(load_settings(args.config, [], {}))) if args.config else None
+    topics = survey(bags)
+    problems = [problem for bag in bags for problem in bag.problems]
     if problems and not topics:
         raise PlanetError(f"{problems[0]}; is it a bag?")
+    report: dict[str, Any] = {"topics": {name: _counted(each) for name, each in topics.items()}}
+    report["details"] = {name: _details(each) for name, each in topics.items()}
+    frames: list[Frame] = []
+    if settings := draft(topics):
+        report["draft"] = as_text(settings)
+    try:
+        if config or settings:
+            report["steps"] = _steps(bags, config or build(settings), frames, problems)
+    except PlanetError as error:
+        problems.append(str(error))
     for problem in problems:
         print(f"planet: {problem}", file=sys.stderr)
-    if args.json:
-        print(json.dumps({"topics": topics}))
-        return 0
-    width = max(map(len, topics), default=0)
-    for topic, entry in sorted(topics.items()):
-        print(f"{topic:{width}}  {entry['count']:8}  {entry['type']}")
+    print(json.dumps(report) if args.json else _text(report))
+    if args.picture:
+        _save_picture(frames, Path(args.picture).expanduser())
+    if args.draft:
+        _save_draft(report.get("draft", ""), Path(args.draft).expanduser())
     return 0
+
+
+def _counted(topic: Topic) -> dict[str, Any]:
+    return {"type": topic.type, "count": topic.count}
+
+
+def _details(topic: Topic) -> dict[str, Any]:
+    return {
+        "rate": round(topic.rate, 2),
+        "gaps": len(topic.gaps),
+        "longest_gap": round(max(topic.gaps, default=0), 3),
+        "image": topic.picture,
+        "ranges": topic.ranges,
+    }
+
+
+def _steps(
+    bags: list[Bag], config: Config, frames: list[Frame], problems: list[str]
+) -> dict[str, Any]:
+    """Also fills `frames` with an even sample, and `problems` with the bags that cannot be used."""
+    reader, usable, seen = EpisodeReader(config), 0, 0
+    dropped: Counter[str] = Counter()
+    random = np.random.default_rng(0)
+    for bag in bags:
+        try:
+            for episode in reader.read(bag, dropped):
+                usable += episode.steps
+                for frame in episode.frames:
+                    if (seen := seen + 1) <= PICTURES:
+                        frames.append(frame.copy())
+                    elif (place := random.integers(seen)) < PICTURES:
+                        frames[place] = frame.copy()
+        except PlanetError as error:
+            problems.append(f"{bag.path.name} cannot be learned from: {error}")
+    return {"rate": config.rate, "usable": usable, "dropped": dict(dropped.most_common())}
+
+
+def _text(report: dict[str, Any]) -> str:
+    lines, width = [], max(map(len, report["topics"]), default=0)
+    for name, topic in sorted(report["topics"].items()):
+        details = report["details"][name]
+        rate = f"{details['rate']:7.1f} Hz" if details["rate"] else " " * 10
+        lines.append(f"{name:{width}} {topic['count']:8} {rate}  {topic['type']}")
+        notes = [details["image"]]
+        notes += [f"{k} {a:.4g} to {b:.4g}" for k, (a, b) in details["ranges"].items() if a or b]
+        if details["gaps"]:
+            notes.append(f"{details['gaps']} gaps, the longest {details['longest_gap']:g} s")
+        lines += [f"    {'; '.join(filter(None, notes[:16]))}"] * any(notes)
+    if steps := report.get("steps"):
+        lines.append(f"\nUsable steps at {steps['rate']:g} Hz: {steps['usable']}")
+        lines += [f"    {count} dropped: {cause}" for cause, count in steps["dropped"].items()]
+    if "draft" in report:
+        lines += ["", *report["draft"].splitlines()]
+    elif not steps:
+        lines.append("\nThere is no camera with commands to draft a config from.")
+    # A bag's strings must not drive the terminal.
+    return "\n".join("".join(c if c.isprintable() or c == "\n" else "?" for c in x) for x in lines)
+
+
+def _save_picture(frames: list[Frame], path: Path) -> None:
+    if not frames:
+        raise PlanetError("no step is usable, so there is no picture; give a --config that fits")
+    Image.fromarray(np.hstack(frames).repeat(ZOOM, 0).repeat(ZOOM, 1)).save(path, "PNG")
+
+
+def _save_draft(text: str, path: Path) -> None:
+    if not text:
+        raise PlanetError("there is no draft; record a camera and the robot's commands")
+    if path.exists():
+        raise PlanetError(f"{path} exists, and may hold your edits; choose a new name")
+    path.write_text(text)

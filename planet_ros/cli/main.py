@@ -31,7 +31,7 @@ def make_parser() -> argparse.ArgumentParser:
         sub.set_defaults(module=module)
         return sub
 
-    run = command("run", "run", "start the nodes of control.launch.py, without `ros2`")
+    run = command("run", "run", "start the nodes of a launch file, without `ros2`")
     nodes = command("nodes", "nodes", "check a launch, and print its nodes as JSON")
     train = command("train", "train", "learn in the simulator, or from bags")
     for sub in (run, nodes, train):
@@ -45,6 +45,13 @@ def make_parser() -> argparse.ArgumentParser:
             switch = argparse.BooleanOptionalAction
             sub.add_argument("--sim", action=switch, help="run the bridge (default: if sim.task)")
             sub.add_argument("--learn", action=switch, default=True, help="run the learner")
+            sub.add_argument(
+                "--record", action=switch, help="run the recorder (default: in control)"
+            )
+            sub.add_argument("--shadow", action="store_true", help="plan, but send no command")
+            sub.add_argument("--use-sim-time", action="store_true", help="tick by /clock")
+            launches = ["control", "record", "train", "sim"]
+            sub.add_argument("--launch", choices=launches, default="control", help="whose nodes")
         sub.add_argument("--run-dir", metavar="DIR", required=sub is train, help="bags and models")
         sub.add_argument("--model", metavar="FILE", help="model to start from")
         sub.add_argument("--preset", choices=["default", "paper"], help="sizes and recipe")
@@ -61,15 +68,22 @@ def make_parser() -> argparse.ArgumentParser:
         )
     run.add_argument("--duration", type=at_least(0, float), metavar="S", help="end after S seconds")
     run.add_argument("--gif", metavar="FILE", help="at the end, save the first episode's frames")
-    nodes.add_argument("--launch", choices=["control", "record", "train", "sim"], default="control")
     train.add_argument("--bags", nargs="+", default=[], metavar="PATH", help="bags, or folders")
+    train.add_argument("--updates", type=at_least(1), metavar="N", help="on bags, in all")
 
     evaluate = command("eval", "evaluate", "score a model in the simulator, with no noise")
     evaluate.add_argument("model", metavar="MODEL")
     evaluate.add_argument("--episodes", type=at_least(1), default=10, metavar="N", help="(10)")
     evaluate.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="of the starts")
-    inspect = command("inspect", "inspect", "list the topics of a bag")
-    inspect.add_argument("bag", metavar="BAG")
+    inspect = command("inspect", "inspect", "show what a bag holds, and what can be learned")
+    inspect.add_argument("bag", metavar="BAG", help="a bag, or a folder of bags")
+    inspect.add_argument("--config", metavar="FILE", help="to count steps by (default: the draft)")
+    inspect.add_argument("--draft", metavar="FILE", help="save the draft config, as a new file")
+    inspect.add_argument("--picture", metavar="FILE", help="save a PNG of what the model will see")
+    rover = command("rover", "rover", "run a simulated wheeled robot, or record its driver")
+    rover.add_argument("--record", metavar="DIR", help="write teleop bags there, with no ROS")
+    rover.add_argument("--minutes", type=at_least(0.01, float), default=20, help="to record (20)")
+    rover.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="of the starts")
     bench = command("bench", "bench", "time planning, training, decoding and start-up here")
     for sub in (evaluate, inspect, bench):
         sub.add_argument("--json", action="store_true", help="print JSON")

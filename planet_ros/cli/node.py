@@ -13,6 +13,8 @@ ROLES = {
     "controller": ("planet_ros.nodes.controller", "Controller"),
     "recorder": ("planet_ros.nodes.recorder", "Recorder"),
     "learner": ("planet_ros.nodes.learner", "LearnerNode"),
+    "watchdog": ("planet_ros.nodes.watchdog", "Watchdog"),
+    "rover": ("planet_sim.rover.node", "RoverNode"),
     "bridge": ("planet_sim.bridge", "Bridge"),
 }
 
@@ -48,7 +50,9 @@ def main(role: str) -> int:
     return 0
 
 
-controller, recorder, learner, bridge = (partial(main, role) for role in ROLES)
+controller, recorder, learner, watchdog, bridge = (
+    partial(main, role) for role in ROLES if role != "rover"
+)
 
 if __name__ == "__main__":
     sys.exit(main(sys.argv[1]))

@@ -15,6 +15,7 @@ from planet_ros.cli.resolve import (
     with_robot,
 )
 from planet_ros.config import Config, Settings, build, flatten
+from planet_ros.data.episodes import EpisodeReader
 from planet_ros.errors import PlanetError
 from planet_ros.files import share_folder
 from planet_ros.run_folder import RunFolder
@@ -32,23 +33,34 @@ def prepare(args: argparse.Namespace, launch: str) -> Config:
     """Check all that can be checked before a node starts, and apply `--fresh`."""
     settings = _settings(args, launch)
     simulated = bool(settings.get("sim.task"))
-    control = ["controller", "recorder", *["learner"] * args.learn, *["bridge"] * simulated]
-    roles = {"control": control, "record": ["recorder"], "train": ["learner"], "sim": ["bridge"]}
-    settings |= {"run.nodes": roles[launch], "run.token": secrets.token_hex(8)}
+    wanted = {
+        "controller": launch == "control",
+        "watchdog": launch == "control" and build(settings).watched,
+        "recorder": launch == "record"
+        or (launch == "control" if args.record is None else args.record),
+        "learner": launch == "train" or (launch == "control" and args.learn),
+        "bridge": launch == "sim" or (launch == "control" and simulated),
+    }
+    roles = [role for role, chosen in wanted.items() if chosen]
+    settings |= {"run.nodes": roles, "run.token": secrets.token_hex(8)}
     settings.setdefault("seed", secrets.randbits(31))
     config = build(settings)
     if launch == "sim":
         return config
 
+    if config.lockstep and wanted["controller"] and wanted["learner"] and not wanted["recorder"]:
+        raise PlanetError("in lockstep the learner needs the recorder; leave both in, or both out")
+    if wanted["learner"] and (config.reward.function or config.reward.goals):
+        EpisodeReader(config)  # loads the reward, so that a mistake in it ends no running launch
     folder = RunFolder(config.run.dir)
-    with folder.locked(*(role for role in roles[launch] if role != "bridge")):
+    with folder.locked(*(role for role in roles if role not in ("bridge", "watchdog"))):
         if launch == "record":
             return config
         if not args.fresh:
             return _with_model(settings, folder)
         if config.run.model:
             raise PlanetError("a fresh run starts with no model; leave out one of the two")
-        with folder.locked(*{"controller", "learner"} - set(roles[launch])):
+        with folder.locked(*{"controller", "learner"} - set(roles)):
             folder.retire_models()
         return config
 
@@ -62,6 +74,8 @@ def _settings(args: argparse.Namespace, launch: str) -> Settings:
         "sim.episodes": args.episodes,
         "preset": args.preset,
         "seed": args.seed,
+        "safety.shadow": args.shadow or None,
+        "use_sim_time": args.use_sim_time or None,
     }
     suffix = "-hardware" * (args.sim is False)  # keeps simulated and real bags apart
     given = load_settings(args.config or DEFAULT_CONFIG, args.set, options, suffix)
@@ -80,14 +94,19 @@ def _with_model(settings: Settings, folder: RunFolder) -> Config:
     if settings.get("run.model"):
         given = Weights.read(settings["run.model"])
         config = configure(settings, given)
+        if "controller" in config.run.nodes:
+            given.require_task()
         if "learner" in config.run.nodes:
             trained_model(folder, given)
         return config
     stored = {path: Weights.read(path) for path in (folder.current, folder.model) if path.exists()}
     if stored:
         path = next(iter(stored))
-        if len(stored) == 2 and not stored[folder.current].succeeds(stored[folder.model]):
+        ahead = len(stored) == 2 and not stored[folder.current].succeeds(stored[folder.model])
+        if ahead and not folder.paused.exists():
             path = folder.model
+        if "controller" in settings["run.nodes"]:
+            stored[path].require_task()
         trained_model(folder, stored[path])
         return configure(settings | {"run.model": str(path)}, stored[path])
     shipped = share_folder() / "resource" / f"{settings.get('sim.task')}.safetensors"
@@ -108,7 +127,7 @@ def describe(config: Config) -> list[Process]:
     defaults = flatten(build({"preset": config.preset})) | {"preset": None}
     arguments = []
     for key, value in flatten(config).items():
-        if value != defaults[key]:
+        if value != defaults.get(key, []):
             arguments += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
     if config.sim.task:
         for topic in ("/rosout", "/parameter_events", "/clock"):
@@ -121,7 +140,7 @@ def describe(config: Config) -> list[Process]:
             config.namespace or "/",
             arguments,
             {} if has_own else profile,
-            restart=role in ("recorder", "learner") and not config.lockstep,
+            restart=role in ("recorder", "learner", "watchdog") and not config.lockstep,
         )
         for role in config.run.nodes
     ]

@@ -51,7 +51,12 @@ def with_robot(settings: Settings) -> Settings:
         import planet_sim
 
         return planet_sim.describe(settings)
-    if not build(settings).action_size:
+    config = build(settings)
+    for section in ("extra_cameras", "state"):
+        for name in getattr(config, section):
+            if f"{section}.{name}.topic" not in settings:
+                raise PlanetError(f"{section}.{name} has no topic; set {section}.{name}.topic")
+    if not config.action_size:
         raise PlanetError(
             "the config describes no robot; set command.fields, command.low and command.high, or "
             "sim.task for a simulation"

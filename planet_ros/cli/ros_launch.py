@@ -17,13 +17,18 @@ from launch_ros.actions import Node
 from planet_ros.cli.process import Process
 from planet_ros.errors import PlanetError
 
-SWITCHES = {"sim": ("--sim", "--no-sim"), "learn": ("--learn", "--no-learn"), "fresh": ("--fresh",)}
+# What true and false become.
+SWITCHES = {name: [f"--{name}", f"--no-{name}"] for name in ("sim", "learn", "record")}
+SWITCHES |= {"fresh": ["--fresh"], "shadow": ["--shadow"], "use_sim_time": ["--use-sim-time"]}
 ARGUMENTS = {
     "config": "Config file, or the name of a shipped one. Default: cartpole-swingup.",
     "model": "Model file to start from. Default: the run folder's newest, else the shipped one.",
     "run_dir": "Folder for bags and models. Default: ~/.ros/planet/ and the config's name.",
     "sim": "true or false: run the simulator bridge. Default: true if the config has sim.task.",
     "learn": "true or false: run the learner. Default: true.",
+    "record": "true or false: run the recorder. Default: true in control.launch.py only.",
+    "shadow": "true or false: publish commands on `shadow` only, while someone else drives.",
+    "use_sim_time": "true or false: follow /clock, for a robot in another simulator.",
     "fresh": "true or false: move the run folder's models aside, and start with none.",
     "clock": "realtime, or lockstep to simulate as fast as the nodes can go.",
     "namespace": "Namespace of the nodes. In simulation it is placed under /planet_sim.",

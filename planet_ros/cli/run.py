@@ -21,9 +21,8 @@ GRACE_SECONDS = 20  # for a node to end, after which it is killed
 
 def main(args: argparse.Namespace) -> int:
     done = stop_on_signals()
-    if not importlib.util.find_spec("rclpy"):
-        raise PlanetError("the nodes need ROS 2; source it, or run `make setup` for PyPI's builds")
-    config = prepare(args, "control")
+    require_ros()
+    config = prepare(args, args.launch)
     bags = RunFolder(config.run.dir).bags
     before = set(bags.glob("*"))
     print(f"Run folder: {config.run.dir}", flush=True)
@@ -36,13 +35,18 @@ def main(args: argparse.Namespace) -> int:
     return status
 
 
+def require_ros() -> None:
+    if not importlib.util.find_spec("rclpy"):
+        raise PlanetError("the nodes need ROS 2; source it, or run `make setup` for PyPI's builds")
+
+
 def supervise(processes: list[Process], done: threading.Event, duration: float) -> int:
     end = time.monotonic() + duration
     children: dict[str, subprocess.Popen[bytes]] = {}
     try:
         for process in processes:
             children[process.role] = _start(process)
-        while not done.wait(0.05) and time.monotonic() < end:
+        while not done.wait(0.02) and time.monotonic() < end:
             for process in processes:
                 if (status := children[process.role].poll()) is None:
                     continue

@@ -8,13 +8,15 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from planet_ros.agent import Agent
 from planet_ros.cli.resolve import configure, load_settings, trained_model, with_robot
+from planet_ros.config import describe_robot
 from planet_ros.control.pilot import Pilot
 from planet_ros.data.bags import Bag, BagWatcher, find_bags, require_bags
-from planet_ros.data.episodes import describe_robot
 from planet_ros.data.writer import recover
 from planet_ros.errors import PlanetError
+from planet_ros.learning.appraisal import appraise
 from planet_ros.learning.learner import Learner
 from planet_ros.learning.simulated import collect
+from planet_ros.model.world import WorldModel
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
 
@@ -31,15 +33,20 @@ def main(args: argparse.Namespace) -> int:
         settings.setdefault("control.clean_every", 0)
     if not args.bags and not settings.get("sim.task"):
         raise PlanetError("the config has no sim.task to collect episodes in; give --bags")
+    if args.updates and not args.bags:
+        raise PlanetError("--updates is for --bags; in a simulation, give --episodes")
     bags = [bag for path in args.bags for bag in require_bags(path)]
     given = Weights.read(settings["run.model"]) if settings.get("run.model") else None
     folder = RunFolder(settings["run.dir"])
     with folder.locked("learner", *([] if bags else ["recorder"])), logging_redirect_tqdm():
-        config = configure(settings, trained_model(folder, given) or given)
+        start = trained_model(folder, given) or given
+        if bags and not start:  # no newer episode will come to judge by
+            settings.setdefault("gate.held_share", 0.1)
+        config = configure(settings, start)
         with closing(Learner(config, folder, given)) as learner:
             try:
                 if bags:
-                    from_bags(learner, bags)
+                    from_bags(learner, bags, args.updates)
                 else:
                     in_simulation(learner, args.episodes, given)
             except KeyboardInterrupt:
@@ -48,6 +55,10 @@ def main(args: argparse.Namespace) -> int:
             if not learner.accepted:
                 raise PlanetError(_why_no_model(learner))
             print(f"Model version {learner.accepted.version}: {folder.model}")
+            if bags and learner.experience.held:
+                model = WorldModel.from_arrays(config, learner.accepted.tensors)
+                print(f"On {len(learner.experience.held)} held-out episodes:")
+                print(*appraise(model, learner.experience).lines(), sep="\n")
     return 0
 
 
@@ -60,8 +71,10 @@ def _why_no_model(learner: Learner) -> str:
     )
 
 
-def from_bags(learner: Learner, bags: list[Bag]) -> None:
+def from_bags(learner: Learner, bags: list[Bag], updates: int | None) -> None:
     learner.take(tqdm(bags, "reading", unit="bag"))
+    if updates:
+        learner.owed = max(0, updates - learner.trainer.updates)
     if learner.ready:
         with tqdm(desc="training", total=learner.owed, unit="update") as bar:
             while learner.ready:

@@ -35,14 +35,22 @@ def read_settings(name: str) -> Settings:
         raise PlanetError(f"cannot read {path}: {error.strerror}; check its permissions") from error
     if not isinstance(tree, dict):
         raise PlanetError(f"{path} holds no `key: value` settings; start from a file in config/")
+    settings = flatten(_unwrap(tree, path))
+    for key in ("reward.function", "reward.goals"):  # so that a config can move with its files
+        if settings.get(key) and isinstance(settings[key], str):
+            settings[key] = str(path.parent.absolute() / Path(settings[key]).expanduser())
+    return settings
+
+
+def _unwrap(tree: dict[str, Any], path: Path) -> dict[str, Any]:
     if not any(isinstance(block, dict) and "ros__parameters" in block for block in tree.values()):
-        return flatten(tree)
+        return tree
     block = tree.get("/**")
     if len(tree) > 1 or not isinstance(block, dict) or len(block) > 1:
         raise PlanetError(f"{path}: put every setting under one `/**:` and its `ros__parameters:`")
     if not isinstance(block["ros__parameters"], dict):
         raise PlanetError(f"{path}: `ros__parameters:` is empty; indent the settings under it")
-    return flatten(block["ros__parameters"])
+    return block["ros__parameters"]
 
 
 def parse(text: str | bytes, source: str) -> Any:

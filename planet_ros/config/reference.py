@@ -7,13 +7,15 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from planet_ros.config.presets import PRESETS
-from planet_ros.config.settings import fields
+from planet_ros.config.section import bounds
+from planet_ros.config.settings import LIVE, fields
 
 INTRODUCTION = """\
 # Settings
 
-Each setting is a key in a [config file](configuration.md), a `--set KEY=VALUE` option and a
-read-only ROS parameter. The `paper` column has that preset's value where it differs.
+Each setting is a key in a [config file](configuration.md), a `--set KEY=VALUE` option and a ROS
+parameter. Those marked *live* can be set while a node runs, and the rest are read-only. `NAME` is a
+name of your choice. The `paper` column has that preset's value where it differs.
 `python -m planet_ros.config.reference` writes this page from the schema.
 """
 
@@ -29,7 +31,8 @@ def page() -> str:
         for name, field in entries:
             paper = PRESETS["paper"].get(name, field.default)
             other = "" if paper == field.default else _code(paper)
-            cells = (f"`{name}`", _code(field.default), other, _range(field), field.description)
+            meaning = f"{field.description}{' *Live.*' * (name in LIVE)}"
+            cells = (f"`{name}`", _code(field.default), other, _range(field), meaning)
             lines.append(f"| {' | '.join(map(str, cells))} |")
         lines.append("")
     return "\n".join(lines)
@@ -42,12 +45,8 @@ def _code(value: Any) -> str:
 def _range(field: FieldInfo) -> str:
     if get_origin(field.annotation) is Literal:
         return ", ".join(get_args(field.annotation))
-    bounds = {
-        end: getattr(x, end) for x in field.metadata for end in ("ge", "le") if hasattr(x, end)
-    }
-    if "le" in bounds:
-        return f"{bounds['ge']} to {bounds['le']}"
-    return f"{bounds['ge']} or more" if bounds else ""
+    low, high = bounds(field)
+    return "" if low is None else f"{low} or more" if high is None else f"{low} to {high}"
 
 
 if __name__ == "__main__":

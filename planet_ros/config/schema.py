@@ -1,69 +1,17 @@
 """Every setting, with its type, range and meaning. The defaults are the `default` preset."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-FRAME_SIZE = 64  # pixels, each way, of what the model sees
+from planet_ros.config.robot import Camera, Command, Reward, Safety, StateInput
+from planet_ros.config.section import NAME, Label, Section, Topic, setting
+
+FRAME_SIZE = 64  # pixels, each way, of what the model sees of one camera
 SIM_NAMESPACE = "/planet_sim"
-TWIST_FIELDS = tuple(f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz")
 
-_NAME = r"[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*"
-Topic = Annotated[str, Field(pattern=rf"^/?{_NAME}$")]
 Precision = Literal["auto", "fp32"]
 Device = Literal["auto", "cpu"]
-
-
-def setting(default: Any, description: str, low: Any = None, high: Any = None) -> Any:
-    return Field(default, description=description, ge=low, le=high)
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
-
-
-class Camera(Section):
-    topic: Topic = setting("image", "Topic of the camera.")
-    type: Literal["Image", "CompressedImage"] = setting("Image", "Its message type.")
-    crop: tuple[int, ...] = setting(
-        (), "Left, top, width and height in pixels. Unset: the largest centred square."
-    )
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.crop and (len(self.crop) != 4 or min(self.crop) < 0 or min(self.crop[2:]) < 1):
-            raise ValueError("crop must be [left, top, width, height], in pixels")
-        return self
-
-
-class Command(Section):
-    topic: Topic = setting("action", "Topic that the robot takes commands on.")
-    type: Literal["Float64MultiArray", "Float32MultiArray", "Twist", "TwistStamped"] = setting(
-        "Float64MultiArray", "Its message type. Values are velocities or efforts: zero stops."
-    )
-    fields: tuple[str, ...] = setting(
-        (), "One name per value, such as `linear.x` for a Twist. A simulation fills these in."
-    )
-    low: tuple[float, ...] = setting((), "Smallest command, per field, in the robot's units.")
-    high: tuple[float, ...] = setting((), "Largest command, per field.")
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if not len(self.fields) == len(self.low) == len(self.high):
-            raise ValueError("fields, low and high must have one entry each per command value")
-        if len(set(self.fields)) != len(self.fields):
-            raise ValueError("fields must not repeat a name")
-        for name, low, high in zip(self.fields, self.low, self.high, strict=True):
-            if not (low <= 0 <= high and low < high):
-                raise ValueError(f"the range of {name} must include zero, the stop command")
-            if self.type.startswith("Twist") and name not in TWIST_FIELDS:
-                raise ValueError(f"a Twist has no '{name}'; choose from {', '.join(TWIST_FIELDS)}")
-        return self
-
-
-class Reward(Section):
-    topic: Topic = setting("reward", "Topic of std_msgs/Float64 rewards, summed between frames.")
-    peak: float = setting(0.0, "Largest reward of one step. 0: take it from the first data.", 0)
 
 
 class Control(Section):
@@ -94,7 +42,7 @@ class Sim(Section):
 class Run(Section):
     dir: str = setting("", "Run folder. Empty: `~/.ros/planet/` and the config's name.")
     model: str = setting("", "Model file to start from.")
-    namespace: Annotated[str, Field(pattern=rf"^/?({_NAME})?$")] = setting(
+    namespace: Annotated[str, Field(pattern=rf"^/?({NAME})?$")] = setting(
         "", "Namespace of the nodes. In simulation it is placed under `/planet_sim`."
     )
     nodes: tuple[str, ...] = setting((), "Set by the launcher: the nodes that it started.")
@@ -131,6 +79,9 @@ class Planner(Section):
     correlation: float = setting(0.6, "Correlation of the noise from step to step.", 0, 0.99)
     proposals: float = setting(0.25, "Share of the first candidates drawn from the actor.", 0, 0.9)
     terminal_value: bool = setting(True, "Add the critic's value of the last state.")
+    widen: float = setting(
+        0.0, "0 plans within the commands seen in data, 1 up to the limits.", 0, 1
+    )
     precision: Precision = setting("auto", "`auto` is bf16 where the processor has it.")
     device: Device = setting("auto", "`auto` is a CUDA GPU, if there is one and plans are large.")
 
@@ -159,6 +110,7 @@ class Training(Section):
     average: float = setting(0.04, "Rate of the moving average that acts. 1: none.", 1e-4, 1)
     image_weight: float = setting(0.01, "Weight of half the squared pixel error, summed.", 0)
     reward_weight: float = setting(100.0, "Weight of half the squared reward error.", 0)
+    state_weight: float = setting(1.0, "Weight of half the state inputs' squared error.", 0)
     kl_weight: float = setting(6.0, "Weight of the KL, averaged over distances.", 0)
     kl_balance: float = setting(0.8, "Share of the KL that trains the prior. 0: plain KL.", 0, 1)
     free_nats: float = setting(1.0, "KL below this is free.", 0)
@@ -177,6 +129,7 @@ class Training(Section):
 class Gate(Section):
     hold_every: int = setting(4, "Every n-th episode is held out for a while.", 2)
     held: int = setting(3, "Episodes held out at once; older ones join the training data.", 1)
+    held_share: float = setting(0.0, "Or this share of them, if more. From `--bags`: 0.1.", 0, 0.5)
     error_ratio: float = setting(1.3, "Most held-out error, over the best model's.", 1)
     plan_quality: float = setting(0.3, "Least plan quality: 0 is random, 1 the best model.", -9, 1)
 
@@ -185,9 +138,13 @@ class Config(Section):
     preset: Literal["default", "paper"] = setting("default", "Sizes and training recipe.")
     seed: int = setting(0, "Seed of all randomness. A launch draws one if unset.", 0, 2**32 - 1)
     rate: float = setting(10.0, "Commands per second. A simulation fills this in.", 0.1, 1000)
+    use_sim_time: bool = setting(False, "Pace control by `/clock`, for another simulator.")
     camera: Camera = Field(default_factory=Camera)
+    extra_cameras: dict[Label, Camera] = Field(default_factory=dict, max_length=7)
+    state: dict[Label, StateInput] = Field(default_factory=dict)
     command: Command = Field(default_factory=Command)
     reward: Reward = Field(default_factory=Reward)
+    safety: Safety = Field(default_factory=Safety)
     control: Control = Field(default_factory=Control)
     record: Record = Field(default_factory=Record)
     sim: Sim = Field(default_factory=Sim)
@@ -207,6 +164,11 @@ class Config(Section):
             raise ValueError("training.overshoot_stride must be less than training.chunk")
         if self.control.budget >= 1 / self.rate:
             raise ValueError(f"control.budget must be less than the period, {1 / self.rate:g} s")
+        if self.sim.task and (self.extra_cameras or self.state or self.safety.shadow):
+            raise ValueError("a simulated task has one camera, no state inputs and no shadow mode")
+        if self.sim.task and not self.reward.topic:
+            raise ValueError("a simulated task publishes a reward, so it needs reward.topic")
+        self.safety.check(self.command)
         return self
 
     @property
@@ -232,3 +194,31 @@ class Config(Section):
     @property
     def action_size(self) -> int:
         return len(self.command.fields)
+
+    # Named inputs go in the order of their names, as ROS parameters keep no other.
+    @property
+    def cameras(self) -> list[Camera]:
+        return [self.camera, *(each for _, each in sorted(self.extra_cameras.items()))]
+
+    @property
+    def state_inputs(self) -> list[StateInput]:
+        return [each for _, each in sorted(self.state.items())]
+
+    @property
+    def state_size(self) -> int:
+        return sum(len(each.fields) for each in self.state.values())
+
+    @property
+    def frame_shape(self) -> tuple[int, int, int]:
+        """A frame is the cameras' views, one below the other."""
+        return FRAME_SIZE * len(self.cameras), FRAME_SIZE, 3
+
+    @property
+    def freshness(self) -> float:
+        """Seconds for which a message of an input other than the main camera can be used."""
+        return max(self.control.timeout, 1 / self.rate)
+
+    @property
+    def watched(self) -> bool:
+        """Whether a watchdog guards the controller."""
+        return bool(self.safety.watchdog and not self.sim.task and not self.safety.shadow)

@@ -1,39 +1,67 @@
 """Between a `Config` and flat settings such as `{"planner.horizon": 8}`."""
 
+import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from planet_ros.config.presets import PRESETS
-from planet_ros.config.schema import Config, Section
+from planet_ros.config.schema import Config
+from planet_ros.config.section import Section
 from planet_ros.errors import PlanetError, suggestion
 
 Settings = dict[str, Any]
 
-# What a model has learned about its robot and its own shape: a config must agree with these.
-LEARNED = (
+# What a model has learned about its robot: a config must agree with these, and with `model.*`.
+DESCRIPTION = (
     "sim.task",
     "sim.action_repeat",
     "rate",
     "camera.crop",
+    "camera.depth_range",
+    "extra_cameras.NAME.crop",
+    "extra_cameras.NAME.depth_range",
+    "state.NAME.fields",
     "command.fields",
-    "command.low",
-    "command.high",
-    "model.",
+    "command.mode",
 )
+LEARNED = (*DESCRIPTION, "command.low", "command.high", "command.speed", "model.")
 # What a model passes on as defaults. Topics, time-outs and noise are never among them.
 INHERITED = ("preset", "model.", "planner.", "training.", "gate.", "control.budget")
+# What may change while the nodes run.
+LIVE = (
+    "control.timeout",
+    "control.noise",
+    "control.clean_every",
+    "safety.low",
+    "safety.high",
+    "safety.max_change",
+    "record.min_free_mb",
+)
 
 
 def fields(section: type[BaseModel] = Config, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
-    """Each setting's dotted name and its entry in the schema."""
+    """Each setting's dotted name and its entry in the schema. NAME stands for the user's own."""
     for name, field in section.model_fields.items():
-        if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
+        if get_origin(field.annotation) is dict:
+            yield from fields(get_args(field.annotation)[1], f"{prefix}{name}.NAME.")
+        elif isinstance(field.annotation, type) and issubclass(field.annotation, Section):
             yield from fields(field.annotation, f"{prefix}{name}.")
         else:
             yield prefix + name, field
+
+
+def generic(key: str) -> str:
+    """A setting's name as `fields` has it."""
+    return re.sub(r"^(extra_cameras|state)\.[^.]*\.", r"\1.NAME.", key)
+
+
+def is_local(key: str) -> bool:
+    """Names, paths, code and safety belong to a machine. No model file carries them."""
+    sections = ("run.", "record.", "safety.", "reward.", "sim.clock", "sim.episodes", "use_sim")
+    return key.startswith(sections) or key.endswith(("topic", ".device"))
 
 
 def flatten(tree: Config | Mapping[str, Any], prefix: str = "") -> Settings:
@@ -55,12 +83,15 @@ def build(settings: Mapping[str, Any]) -> Config:
     for key, value in (PRESETS.get(str(settings.get("preset")), {}) | dict(settings)).items():
         if value is None and any(name.startswith(f"{key}.") for name in known):
             continue  # a section whose lines are all commented out
-        if key not in known:
-            raise PlanetError(f"unknown setting '{key}'; {suggestion(key, known)}")
-        if isinstance(value, bool) and known[key].annotation is not bool:
+        if (field := known.get(generic(key))) is None:
+            raise PlanetError(f"unknown setting '{key}'; {suggestion(generic(key), known)}")
+        if isinstance(value, bool) and field.annotation is not bool:
             raise PlanetError(f"bad setting {key}: {value!r} is not a valid value; see its type")
-        section, _, name = key.rpartition(".")
-        (tree.setdefault(section, {}) if section else tree)[name] = value
+        *path, name = key.split(".")
+        section = tree
+        for part in path:
+            section = section.setdefault(part, {})
+        section[name] = value
     try:
         return Config.model_validate(tree)
     except ValidationError as error:
@@ -98,9 +129,15 @@ def check_match(config: Config, stored: Config) -> None:
     # A model from the simulator may be tried on hardware with the same description.
     ignored = () if config.sim.task else ("sim.",)
     for prefix in LEARNED:
-        for key in ours:
-            if key.startswith(prefix) and not key.startswith(ignored) and ours[key] != theirs[key]:
+        for key in ours | theirs:
+            learned = generic(key).startswith(prefix) and not key.startswith(ignored)
+            if learned and ours.get(key) != theirs.get(key):
                 raise PlanetError(
-                    f"the model was made for {key} = {theirs[key]!r}, but the config has "
-                    f"{ours[key]!r}; use the config that it was trained with"
+                    f"the model was made for {key} = {theirs.get(key)!r}, but the config has "
+                    f"{ours.get(key)!r}; use the config that it was trained with"
                 )
+
+
+def describe_robot(config: Config) -> Settings:
+    """The settings that give recorded frames and commands their meaning."""
+    return {key: value for key, value in flatten(config).items() if generic(key) in DESCRIPTION}

@@ -2,18 +2,18 @@
 
 import logging
 import queue
-import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
 from planet_ros.agent import Agent
 from planet_ros.config import Config, check_match
-from planet_ros.config.schema import FRAME_SIZE
 from planet_ros.control.pilot import HISTORY, Pilot
 from planet_ros.errors import PlanetError
 from planet_ros.files import write_atomically
+from planet_ros.robot.observation import Observation
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
 
@@ -21,41 +21,102 @@ log = logging.getLogger(__name__)
 
 
 class Swapper:
-    """`prepare` may run on any one thread. `install` runs on the pilot's."""
+    """`install` runs on the pilot's thread, and the rest on any one other.
 
-    def __init__(self, config: Config, folder: RunFolder) -> None:
-        self.config = config
-        self.folder = folder
+    `yield_to_tick` returns when a tick can spare the GIL.
+    """
+
+    def __init__(
+        self, config: Config, folder: RunFolder, yield_to_tick: Callable[[], object] = lambda: None
+    ) -> None:
+        self.config, self.folder, self.yield_to_tick = config, folder, yield_to_tick
         self.current: Weights | None = None  # the last accepted, without its tensors
+        self.data = b""  # its file
+        self.previous = folder.previous.read_bytes() if folder.previous.exists() else b""
+        self.paused = folder.paused.exists()
+        self.waiting = b""  # the newest weights that came while paused
         self.ready: queue.SimpleQueue[tuple[Agent, int]] = queue.SimpleQueue()
-        self.swaps = 0
-        self.refused = 0
+        self.swaps = self.refused = 0
         self.problem = ""
 
-    def start_from(self, weights: Weights) -> None:
-        self._offer(self._build(weights, lambda: None), weights)
-
-    def prepare(self, data: bytes, pause: Callable[[], object] = lambda: None) -> None:
-        """Make weights ready, or say why not. `pause` returns when a tick can spare the GIL."""
+    def start_from(self, given: Weights | None) -> None:
+        """The given model, else the stored one. Neither undoes a rollback."""
         try:
-            pause()
+            stored = Weights.read(self.folder.current) if self.folder.current.exists() else None
+        except PlanetError:
+            if not given:
+                raise
+            stored = None
+        weights = given or stored
+        if given and stored and stored.rollbacks > given.rollbacks and given.related(stored):
+            weights = replace(given, rollbacks=stored.rollbacks)
+            if given.version > stored.version:
+                log.warning("version %d was rolled back, so it is not used", given.version)
+                weights = stored
+        if weights:
+            self._offer(self._build(weights), weights, weights.to_bytes())
+
+    def prepare(self, data: bytes) -> None:
+        """Make weights ready, or say why not."""
+        try:
+            self.yield_to_tick()
             weights = _parse(data)
+            check_match(self.config, weights.config)
             if self.current and not weights.continues(self.current):
                 raise PlanetError(
                     f"they are from run {weights.run[:8]}, and this controller follows "
                     f"{self.current.run[:8]}; restart it with that model to change runs"
                 )
             if self.current and not weights.succeeds(self.current):
-                return  # a latched message that is already here
-            agent = self._build(weights, pause)
+                return  # a latched message that is already here, or was rolled back
+            if self.paused:
+                self.waiting = data
+                return
+            agent = self._build(weights)
         except PlanetError as error:
-            self.refused += 1
-            self.problem = f"refused weights, and kept the current model: {error}"
-            log.warning(self.problem)
+            self.refuse(error)
             return
-        self.problem = ""
-        self._store(data)
-        self._offer(agent, weights)
+        self.previous = self.data
+        with self._storing():
+            if self.previous:
+                write_atomically(self.folder.previous, self.previous)
+            write_atomically(self.folder.current, data)
+        self._offer(agent, weights, data)
+
+    def refuse(self, error: PlanetError) -> None:
+        self.refused += 1
+        self.problem = f"refused weights, and kept the current model: {error}"
+        log.warning(self.problem)
+
+    def pause(self) -> str:
+        self.paused = True
+        with self._storing():
+            write_atomically(self.folder.paused, b"")
+        return self.problem or "swaps are paused, also after a restart"
+
+    def resume(self) -> str:
+        self.folder.paused.unlink(missing_ok=True)
+        self.paused, data, self.waiting = False, self.waiting, b""
+        if data:
+            self.prepare(data)
+        return "swaps go on"
+
+    def roll_back(self) -> str:
+        """Drive with the model before the current one, and pause swaps."""
+        earlier, current = _parse(self.previous) if self.previous else None, self.current
+        if not (earlier and current and current.succeeds(earlier)):
+            raise PlanetError("there is no earlier model of this run; restart with `model:=FILE`")
+        earlier = replace(earlier, rollbacks=current.rollbacks + 1)
+        self._offer(self._build(earlier), earlier, earlier.to_bytes())
+        self.previous = self.waiting = b""
+        self.pause()
+        with self._storing():  # by renaming first, which a full disk allows
+            if self.folder.current.exists():
+                self.folder.current.replace(self.folder.rejected)
+            if self.folder.previous.exists():
+                self.folder.previous.replace(self.folder.current)
+            write_atomically(self.folder.current, self.data)
+        return self.problem or f"back at version {earlier.version}; swaps are paused until resumed"
 
     def install(self, pilot: Pilot) -> None:
         while not self.ready.empty():
@@ -67,31 +128,31 @@ class Swapper:
                 log.info("model version %d is loaded", version)
             pilot.switch(agent, version)
 
-    def _build(self, weights: Weights, pause: Callable[[], object]) -> Agent:
-        check_match(self.config, weights.config)
-        pause()
-        agent = Agent.from_weights(weights, self.config, self.config.seed + weights.version)
+    def _build(self, weights: Weights) -> Agent:
+        config = self.config
+        check_match(config, weights.config)
+        self.yield_to_tick()
+        agent = Agent.from_weights(weights, config, config.seed + weights.version)
         # A first run compiles oneDNN's kernels, and shows whether the weights overflow.
-        pause()
-        frames = np.zeros((HISTORY, FRAME_SIZE, FRAME_SIZE, 3), np.uint8)
-        actions = np.zeros((HISTORY, self.config.action_size), np.float32)
-        agent.observe(frames, actions)
-        agent.observe(frames[:1], actions[:1])
+        self.yield_to_tick()
+        blank = Observation(np.zeros(config.frame_shape, np.uint8), (0.0,) * config.state_size)
+        for steps in (HISTORY, 1):
+            agent.observe([blank] * steps, np.zeros((steps, config.action_size), np.float32))
         if not agent.plan(deadline=0 if self.current else np.inf).value.isfinite():
             raise PlanetError("the model predicts NaN; train it again")
         return agent
 
-    def _store(self, data: bytes) -> None:
+    @contextmanager
+    def _storing(self) -> Iterator[None]:
         try:
-            if self.folder.current.exists():
-                write_atomically(self.folder.previous, self.folder.current.read_bytes())
-            write_atomically(self.folder.current, data)
+            yield
+            self.problem = ""
         except (OSError, PlanetError) as error:
-            self.problem = f"new weights are in use, but a restart would not find them: {error}"
+            self.problem = f"the change is in effect, but a restart would not find it: {error}"
             log.warning(self.problem)
 
-    def _offer(self, agent: Agent, weights: Weights) -> None:
-        self.current = replace(weights, tensors={})
+    def _offer(self, agent: Agent, weights: Weights, data: bytes) -> None:
+        self.current, self.data = replace(weights, tensors={}), data
         self.ready.put((agent, weights.version))
 
 
@@ -100,25 +161,3 @@ def _parse(data: bytes) -> Weights:
         return Weights.from_bytes(data)
     except PlanetError as error:
         raise PlanetError(f"the model {error}; check what publishes it") from None
-
-
-class Loader:
-    """A thread that prepares weights in the order they came. A flood drops the oldest."""
-
-    def __init__(self, swapper: Swapper, pause: Callable[[], object]) -> None:
-        self.waiting: queue.Queue[bytes | None] = queue.Queue(maxsize=8)
-        self.thread = threading.Thread(target=self._run, args=(swapper, pause), name="loader")
-        self.thread.start()
-
-    def put(self, data: bytes | None) -> None:
-        if self.waiting.full():
-            self.waiting.get()
-        self.waiting.put(data)
-
-    def _run(self, swapper: Swapper, pause: Callable[[], object]) -> None:
-        while (data := self.waiting.get()) is not None:
-            swapper.prepare(data, pause)
-
-    def close(self) -> None:
-        self.put(None)
-        self.thread.join()

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import time
+from collections import Counter
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -17,6 +18,7 @@ from planet_ros.data.storage import SUFFIXES, Select, read_file
 from planet_ros.errors import PlanetError, one_line
 
 METADATA = "metadata.yaml"
+SAMPLES, SAMPLE_BYTES = 128, 2**16
 STILL_SECONDS = 60  # a bag with no metadata is closed once it has not changed for this long
 
 
@@ -30,11 +32,17 @@ class Bag:
 
     @cached_property
     def digest(self) -> str:
-        """Names the content, so that a moved or copied bag is still the same bag."""
+        """Names the content, so that a moved or copied bag is still the same bag.
+
+        A large file is sampled. Recordings are full of times, so two differ nearly everywhere.
+        """
         total = hashlib.sha256()
         for path in self.files:
             with path.open("rb") as file:
-                total.update(hashlib.file_digest(file, "sha256").digest())
+                size = path.stat().st_size
+                total.update(size.to_bytes(8))
+                for start in range(0, size, max(SAMPLE_BYTES, size // SAMPLES)):
+                    total.update(os.pread(file.fileno(), SAMPLE_BYTES, start))
         return total.hexdigest()[:32]
 
     @property
@@ -65,17 +73,27 @@ class Bag:
     def read(self, select: Select) -> Iterator[Message]:
         """The selected messages. A damaged file gives what precedes the damage."""
         self.problems = []
+        counts: Counter[str] = Counter()
         for path in self.files:
             count = 0
             try:
                 for message in read_file(path, select):
                     count += 1
+                    counts[message.topic] += 1
                     yield message
             except Exception as error:  # each format's library has its own ways to fail
                 self.problems.append(
                     f"{path.name} is damaged or cut short after {count} messages "
                     f"({one_line(error)})"
                 )
+        with suppress(KeyError, TypeError):
+            for entry in self.metadata["topics_with_message_count"]:
+                topic, kind = (entry["topic_metadata"][key] for key in ("name", "type"))
+                if select(topic, kind) and counts[topic] < entry["message_count"]:
+                    self.problems.append(
+                        f"{self.path.name} declares {entry['message_count']} messages on {topic}, "
+                        f"and holds {counts[topic]}"
+                    )
 
 
 def find_bags(path: Path, skip: Container[str] = ()) -> list[Bag]:

@@ -1,19 +1,60 @@
-"""Standard message types without ROS, and one recorded message."""
+"""Message types without ROS, and one recorded message."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from rosbags.typesys import Stores, get_typestore
+import numpy as np
+from numpy.typing import NDArray
+from rosbags.serde import SerdeError
+from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
+
+from planet_ros.errors import PlanetError, one_line
+from planet_ros.robot.records import split_stamp
 
 ARRAY = "std_msgs/msg/Float64MultiArray"
 FLOAT = "std_msgs/msg/Float64"
 IMAGE = "sensor_msgs/msg/Image"
+COUNT = "std_msgs/msg/UInt32"
+FLOATS = (FLOAT, "std_msgs/msg/Float32")
+IMAGES = (IMAGE, "sensor_msgs/msg/CompressedImage")
+ARRAYS = (ARRAY, "std_msgs/msg/Float32MultiArray")
+TWISTS = ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped")
+COMMANDS = (*TWISTS, "trajectory_msgs/msg/JointTrajectory", *ARRAYS)
 
 
 @cache
 def typestore(ros1: bool = False) -> Typestore:
     return get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
+
+
+@cache
+def _own_typestore(kind: str, definition: bytes, ros1: bool) -> Typestore:
+    """For a type that only its bag defines."""
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
+    found = get_types_from_msg(definition.decode(), kind)
+    store.register({name: each for name, each in found.items() if name not in store.types})
+    return store
+
+
+def build(kind: str, *fields: Any) -> Any:
+    """A standard message from its fields, in order."""
+    return typestore().types[kind](*fields)
+
+
+def build_header(stamp: int, frame_id: str = "") -> Any:
+    time = build("builtin_interfaces/msg/Time", *split_stamp(stamp))
+    return build("std_msgs/msg/Header", time, frame_id)
+
+
+def build_image(pixels: NDArray[np.uint8], stamp: int, encoding: str = "rgb8") -> Any:
+    height, width, _ = pixels.shape
+    return build(IMAGE, build_header(stamp), height, width, encoding, 0, 3 * width, pixels.ravel())
+
+
+def build_array(values: Sequence[float]) -> Any:
+    return build(ARRAY, build("std_msgs/msg/MultiArrayLayout", [], 0), np.array(values, float))
 
 
 class Message(NamedTuple):
@@ -23,9 +64,28 @@ class Message(NamedTuple):
     sent: int  # on the publisher's clock; the same as `received` if the bag does not say
     data: bytes
     ros1: bool = False
+    definition: bytes = b""  # of the type, if the bag has it
+
+    @classmethod
+    def of(cls, topic: str, time: int, content: Any) -> "Message":
+        """The recorded form of a message from `build`."""
+        kind = content.__msgtype__
+        return cls(topic, kind, time, time, bytes(typestore().serialize_cdr(content, kind)))
 
     def parse(self) -> Any:
         store = typestore(self.ros1)
-        return (store.deserialize_ros1 if self.ros1 else store.deserialize_cdr)(
-            self.data, self.type
-        )
+        if self.type not in store.types and not self.definition:
+            raise PlanetError(
+                f"the bag does not define {self.type}, the type of {self.topic}; record it with "
+                "`ros2 bag record` from Iron or later, or republish it as a standard type"
+            )
+        try:
+            if self.type not in store.types:
+                store = _own_typestore(self.type, self.definition, self.ros1)
+            read = store.deserialize_ros1 if self.ros1 else store.deserialize_cdr
+            return read(self.data, self.type)
+        except (SerdeError, TypesysError, KeyError, IndexError, ValueError) as error:
+            raise PlanetError(
+                f"a message on {self.topic} does not fit its type ({one_line(error)}); record it "
+                "again"
+            ) from None

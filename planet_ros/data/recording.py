@@ -6,15 +6,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from planet_ros.config import Config
-from planet_ros.data.episodes import describe_robot
+from planet_ros.config import Config, describe_robot
 from planet_ros.data.messages import Message
 from planet_ros.data.writer import BagWriter, recover
 from planet_ros.errors import PlanetError
 from planet_ros.robot.records import STEP, Step
 
 HOLD_SECONDS = 0.15  # topics are delivered out of order; this long is left to sort them
-FLUSH_SECONDS = 0.4
+FLUSH_SECONDS = 0.15
+LEAST_FREE_MB = 2  # room to close a bag in, whatever the config says
 
 
 class Recording:
@@ -34,8 +34,11 @@ class Recording:
         self.opened = self.flushed = 0.0
         self.problem = ""
         folder.mkdir(parents=True, exist_ok=True)
-        for path in recover(folder, self.robot):
-            closed(path)
+        self.leftovers = True  # a crash or a full disk may have left a bag open
+        # A reward's input may be published only once, and each bag must be whole by itself.
+        self.standing: dict[str, Message | None] = dict.fromkeys(
+            map(config.topic, config.reward.inputs)
+        )
 
     def add(self, message: Message, now: float) -> None:
         self.pending.append((now, message))
@@ -46,6 +49,10 @@ class Recording:
         ready = sorted((m for _, m in self.pending if m.sent <= ripe), key=lambda m: m.sent)
         self.pending = [entry for entry in self.pending if entry[1].sent > ripe]
         try:
+            if self.leftovers and self._has_room():
+                for path in recover(self.folder, self.robot):
+                    self.closed(path)
+                self.leftovers = False
             for message in ready:
                 self._take(message, now)
             if self.writer and now - self.opened >= self.config.max_seconds - HOLD_SECONDS:
@@ -56,8 +63,9 @@ class Recording:
                 if not self._has_room():
                     self._close()
         except (OSError, PlanetError) as error:
-            # The open bag stays as it is, and the next start recovers it.
-            self.problem = f"recording failed ({error}); free some space in {self.folder}"
+            # The open bag stays as it is, and is recovered once there is room.
+            self.problem = f"recording to {self.folder} failed: {error}"
+            self.leftovers = True
             if self.writer:
                 with suppress(OSError):
                     self.writer.file.close()
@@ -76,9 +84,10 @@ class Recording:
         step = Step.unpack(message.parse().data.tolist())
         if step.episode != self.episode:
             self._close()
-        if not self.writer and self._has_room():
+        if not self.writer and not self.leftovers and self._has_room():
             self.writer = BagWriter(self.folder, self.robot)
             self.episode, self.opened = step.episode, now
+            self.lead[:0] = filter(None, self.standing.values())
         lead, self.lead = self.lead, []
         for each in lead:
             self._write(each)
@@ -86,13 +95,16 @@ class Recording:
             self._close()
 
     def _write(self, message: Message) -> None:
+        if message.topic in self.standing:
+            self.standing[message.topic] = message
         if self.writer:
             self.writer.write(message)
 
     def _has_room(self) -> bool:
-        low = shutil.disk_usage(self.folder).free < self.config.min_free_mb * 2**20
+        floor = max(self.config.min_free_mb, LEAST_FREE_MB)
+        low = shutil.disk_usage(self.folder).free < floor * 2**20
         self.problem = low * (
-            f"recording is paused: under {self.config.min_free_mb} MB free in {self.folder}; free "
+            f"recording is paused: under {floor} MB free in {self.folder}; free "
             "some space or lower record.min_free_mb"
         )
         return not low

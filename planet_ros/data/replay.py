@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from planet_ros.config.schema import FRAME_SIZE, Config
+from planet_ros.config.schema import Config
 from planet_ros.model.losses import Batch
-from planet_ros.robot.commands import CommandScale
+from planet_ros.robot.commands import MotionScale
 from planet_ros.robot.pairing import Episode
 
 
@@ -29,11 +29,13 @@ class Replay:
     """Rows live in a memory-mapped file with no name, which cannot outlive the bags."""
 
     def __init__(self, config: Config, folder: Path) -> None:
-        self.scale = CommandScale(config.command)
+        self.scale = MotionScale(config.command)
+        self.rewarded = config.reward.given
         self.stored_states = config.training.stored_states
         self.row = np.dtype(
             [
-                ("frame", np.uint8, (FRAME_SIZE, FRAME_SIZE, 3)),
+                ("frame", np.uint8, config.frame_shape),
+                ("readings", np.float32, (config.state_size,)),
                 ("action", np.float32, (config.action_size,)),
                 ("reward", np.float32),
                 # The state last inferred after this row, from which a chunk can start.
@@ -46,13 +48,20 @@ class Replay:
     def add(self, episode: Episode) -> Span:
         rows = np.zeros(len(episode.frames), self.row)
         rows["frame"], rows["reward"] = episode.frames, episode.rewards
-        rows["action"][1:] = self.scale.to_action(episode.commands[1:])
+        rows["readings"], rows["action"][1:] = (
+            episode.readings,
+            self.scale.to_action(episode.motions[1:]),
+        )
         span = Span(len(self.rows), len(rows))
         self.file.seek(self.rows.nbytes)
-        self.file.write(rows.tobytes())
+        self.file.write(rows.data)
         self.file.flush()
         self.rows = np.asarray(np.memmap(self.file, self.row, "r+", shape=span.rows.stop))
         return span
+
+    def column(self, name: str, spans: list[Span]) -> NDArray[Any]:
+        """The values of these episodes' steps, without the blank of each first row."""
+        return np.concatenate([self.rows[name][span.rows][1:] for span in spans])
 
     def sample(
         self, spans: list[Span], size: int, length: int, random: np.random.Generator
@@ -69,8 +78,8 @@ class Replay:
         stored = (offset > 0) & (random.random(size) < self.stored_states)
         start = self.rows["state"][index[0] - 1] * stored[:, None]
         valid = steps < count
-        columns = [self.rows[name][index] for name in ("frame", "action", "reward")]
-        masks = [mask.astype(np.float32) for mask in (valid, valid & (steps > 0))]
+        columns = [self.rows[name][index] for name in ("frame", "readings", "action", "reward")]
+        masks = [mask.astype(np.float32) for mask in (valid, valid & (steps > 0) & self.rewarded)]
         batch = Batch(*map(torch.from_numpy, (*columns, *masks, start)))
         return batch, index
 

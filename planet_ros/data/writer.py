@@ -116,6 +116,9 @@ def recover(folder: Path, robot: dict[str, object]) -> list[Path]:
     for leftover in sorted(folder.glob(".*.open")):
         name = f"{leftover.stem[1:]}-recovered"
         if not (folder / name).exists():
+            size = sum(file.stat().st_size for file in leftover.iterdir())
+            if shutil.disk_usage(folder).free < 1.2 * size + 2**20:
+                continue  # until a start that has room for the copy
             writer = None
             for bag in find_bags(leftover):
                 for message in bag.read(lambda *_: True):

@@ -88,6 +88,7 @@ def training(preset: str) -> Figures:
     rows = (config.training.chunk, config.training.batch)
     batch = Batch(
         torch.randint(256, (*rows, FRAME_SIZE, FRAME_SIZE, 3), dtype=torch.uint8),
+        torch.zeros(*rows, 0),
         torch.rand(*rows, ACTIONS),
         torch.rand(rows),
         torch.ones(rows),

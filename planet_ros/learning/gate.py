@@ -38,7 +38,7 @@ def judge(candidate: WorldModel, best: WorldModel | None, held: Batch, config: C
     ratio = math.sqrt(
         (errors[0] + 1e-9) / (image + 1e-9) * (errors[1] + REWARD_FLOOR) / (reward + REWARD_FLOOR)
     )
-    quality = plan_quality(candidate, best, held, config)
+    quality = plan_quality(candidate, best, held, config) if config.reward.given else 1.0
     refusal = ""
     if ratio > config.gate.error_ratio:
         refusal = f"its held-out error is {ratio:.2f} times the best model's"
@@ -47,19 +47,19 @@ def judge(candidate: WorldModel, best: WorldModel | None, held: Batch, config: C
     return Verdict(refusal, *errors, ratio, quality)
 
 
-def _context(held: Batch) -> int:
+def context_of(held: Batch) -> int:
     """Frames to see first: fewer than usual if every held-out episode is very short."""
     return min(CONTEXT, int(held.valid.sum(0).max()) - 1)
 
 
 @torch.inference_mode()
 def prediction_errors(model: WorldModel, held: Batch) -> tuple[float, float]:
-    context = _context(held)
-    frames, rewards = model.predict(held.frames[:context], held.actions)
+    context = context_of(held)
+    frames, rewards = model.predict(held.frames[:context], held.readings[:context], held.actions)
     pixels = ((frames.float() - held.frames[context:]) / 255).square().mean((2, 3, 4))
     scaled = ((rewards - held.rewards[context:]) * model.reward_scale).square()
-    mask = held.valid[context:]
-    return float(masked_mean(pixels, mask)), float(masked_mean(scaled, mask))
+    valid, rewarded = held.valid[context:], held.rewarded[context:]
+    return float(masked_mean(pixels, valid)), float(masked_mean(scaled, rewarded))
 
 
 def plan_quality(candidate: WorldModel, best: WorldModel, held: Batch, config: Config) -> float:
@@ -68,17 +68,17 @@ def plan_quality(candidate: WorldModel, best: WorldModel, held: Batch, config: C
     Prediction error cannot show a collapsed actor or critic, and this does. It is scaled so that
     random plans score 0, and the best model's own score 1.
     """
-    context = _context(held)
-    frames, actions = held.frames[:context, :PLANS], held.actions[:context, :PLANS]
+    context = context_of(held)
+    frames, readings, actions = (each[:context, :PLANS] for each in held[:3])
     agents = [Agent(model, config, seed) for seed, model in enumerate((candidate, best))]
     beliefs = [
-        model.infer(model.rssm.initial(frames.shape[1]), frames, actions)
+        model.infer(model.rssm.initial(frames.shape[1]), frames, readings, actions)[0]
         for model in (candidate, best)
     ]
     referee = agents[1]
     totals = torch.zeros(3)
     for window in range(frames.shape[1]):
-        plans = referee.planner.noise().clamp(-1, 1)
+        plans = referee.planner.noise().clamp(referee.planner.low, referee.planner.high)
         for column, (agent, states) in enumerate(zip(agents, beliefs, strict=True)):
             agent.reset()
             agent.state = State(states.belief[-1:, window], states.latent[-1:, window])

@@ -1,11 +1,13 @@
 """Bags in, accepted models out. The learner node and `planet train` both drive this."""
 
 import json
+import logging
 import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,13 @@ from planet_ros.data.bags import Bag
 from planet_ros.files import write_atomically
 from planet_ros.learning import gate
 from planet_ros.learning.experience import Experience
+from planet_ros.learning.scaling import normalise, outgrown
 from planet_ros.learning.trainer import Trainer
 from planet_ros.model.world import WorldModel
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
+
+log = logging.getLogger(__name__)
 
 
 class Learner:
@@ -54,14 +59,18 @@ class Learner:
             # A crash between two writes can leave the model one version past the checkpoint.
             version=max((each.version for each in (checkpoint, start) if each), default=0),
             steps=source.steps if source else 0,
+            rollbacks=source.rollbacks if source else 0,
+            rewarded=config.reward.given,
         )
         self.inherited = start.steps if start else 0  # steps behind the model that no bag here has
         self.owed = 0
+        self.unsaved: set[Path] = set()  # files that lag behind `accepted`
         self.primed = 0  # spans whose states have been inferred
         if checkpoint:
             self.inherited, self.owed = checkpoint.extra["inherited"], checkpoint.extra["owed"]
             self.trainer.restore(checkpoint.tensors, checkpoint.extra["updates"])
-            self.experience.restore(checkpoint.extra["bags"], checkpoint.extra["episodes"])
+            if self.experience.restore(checkpoint.extra["bags"], checkpoint.extra["episodes"]):
+                self._change_task()
         self.random = np.random.default_rng([config.seed, self.trainer.updates])
         torch.manual_seed(int(self.random.integers(2**63)))
 
@@ -70,11 +79,36 @@ class Learner:
 
     def take(self, bags: Iterable[Bag]) -> None:
         """Each new episode earns updates, from the last of the seed episodes on."""
+        first, known = self.experience.episodes + 1, len(self.experience.lengths)
+        self.experience.take(bags)
+        self._earn(self.experience.lengths[known:], first)
+
+    def _earn(self, lengths: list[int], first: int) -> None:
         recipe = self.config.training
-        first = self.experience.episodes + 1
-        for count, steps in enumerate(self.experience.take(bags), first):
+        for count, steps in enumerate(lengths, first):
             if count >= recipe.seed_episodes:
                 self.owed += min(recipe.updates, max(1, int(recipe.updates_per_step * steps)))
+
+    def _change_task(self) -> None:
+        """The world model still holds, but the reward and all that followed from it do not."""
+        log.warning("the reward has changed, so every bag is labelled and trained on anew")
+        self.trainer.normalise("reward_scale", float(not self.config.model.normalise))
+        self.best, self.inherited, self.owed = None, 0, 0
+        self.folder.best.unlink(missing_ok=True)
+        self._earn(self.experience.lengths, 1)
+
+    def return_to(self, weights: Weights) -> bool:
+        """Follow a controller's rollback, unless that is done. The caller then saves."""
+        if weights.rollbacks <= self.identity.rollbacks or not self.identity.continues(weights):
+            return False
+        check_match(self.config, weights.config)
+        updates, self.best = self.trainer.updates, self._build(weights)
+        self.trainer = Trainer(self._build(weights), self.config)
+        self.trainer.updates, self.owed, self.primed = updates, 0, 0
+        self.identity = replace(self.identity, rollbacks=weights.rollbacks)
+        self.accepted = replace(self.identity, tensors=weights.tensors, version=weights.version)
+        self.unsaved |= {self.folder.model, self.folder.best}
+        return True
 
     @property
     def ready(self) -> bool:
@@ -84,7 +118,9 @@ class Learner:
         """One round: updates, then the gate, then a checkpoint. An accepted model is `accepted`."""
         began = time.monotonic()
         recipe, data = self.config.training, self.experience
-        self._normalise()
+        if outgrown(self.trainer, data, self.config):
+            self._change_task()
+        normalise(self.trainer, data, self.config, first=not self.trainer.updates and not self.best)
         self._prime()
         share = data.steps / (data.steps + self.inherited)
         count = min(self.owed, recipe.updates)
@@ -112,18 +148,6 @@ class Learner:
         self._record(losses | verdict._asdict() | {"seconds": time.monotonic() - began})
         return verdict
 
-    def _normalise(self) -> None:
-        """Fixed from the first data, and kept for the life of the model."""
-        model, rows = self.trainer.model, self.experience.replay.rows
-        if self.config.model.normalise and not self.trainer.updates and not self.best:
-            frames = rows["frame"][:: 1 + len(rows) // 1000].astype(np.float32)
-            mean = frames.mean(0).round()
-            self.trainer.normalise("frame_mean", mean)
-            self.trainer.normalise("frame_scale", 1 / max(float((frames - mean).std()), 1.0))
-        if not model.reward_scale:
-            peak = self.config.reward.peak or float(np.abs(rows["reward"]).max())
-            self.trainer.normalise("reward_scale", 1 / peak if peak else 0.0)
-
     @torch.inference_mode()
     def _prime(self) -> None:
         """Infer the states of new episodes, so that their first chunks do not start blind."""
@@ -133,8 +157,9 @@ class Learner:
                 rows = data.replay.rows[span.rows]
                 state = model.rssm.initial(1)
                 for part in np.array_split(rows, 1 + len(rows) // 512):
-                    frames, actions = (torch.tensor(part[name]) for name in ("frame", "action"))
-                    features = model.infer(state, frames[:, None], actions[:, None]).features
+                    names = ("frame", "readings", "action")
+                    frames, readings, actions = (torch.tensor(part[n])[:, None] for n in names)
+                    features = model.infer(state, frames, readings, actions)[0].features
                     part["state"], state = features[:, 0].numpy(), model.rssm.split(features[-1])
         self.primed = len(data.training)
 
@@ -145,14 +170,18 @@ class Learner:
             steps=self.inherited + self.experience.steps,
         )
         self.accepted = replace(self.identity, tensors=self.trainer.average.to_arrays())
-        data = self.accepted.to_bytes()
+        self.unsaved |= {self.folder.model}
         if is_best:
-            write_atomically(self.folder.best, data)
             self.best = self._build(self.accepted)
-        write_atomically(self.folder.model, data)
+            self.unsaved |= {self.folder.best}
 
     def save(self) -> None:
-        """Commit the weights, the optimiser and the list of bags, in one file."""
+        """Store a new model. Then commit the weights, optimiser and bag list, as one file."""
+        if self.unsaved and self.accepted:
+            data = self.accepted.to_bytes()
+            for path in sorted(self.unsaved):
+                write_atomically(path, data)
+            self.unsaved.clear()
         extra = {
             "updates": self.trainer.updates,
             "owed": self.owed,

@@ -4,16 +4,15 @@ import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from planet_ros.agent import Agent
-from planet_ros.config import Config
-from planet_ros.control.pilot import Command, Pilot
-from planet_ros.data.episodes import describe_robot
-from planet_ros.data.messages import ARRAY, FLOAT, IMAGE, Message, typestore
+from planet_ros.config import Config, describe_robot
+from planet_ros.control.pilot import Pilot
+from planet_ros.data.messages import FLOAT, Message, build, build_array, build_image
 from planet_ros.data.writer import BagWriter
 from planet_ros.robot import records
+from planet_ros.robot.commands import Vector
 from planet_ros.robot.images import to_frame
+from planet_ros.robot.observation import Observation
 from planet_ros.robot.records import Step, episode_seed
 
 
@@ -35,43 +34,36 @@ def collect(
 ) -> tuple[Path, float]:
     """Run one episode into a bag like the recorder's. Returns the bag and the episode's return."""
     writer = BagWriter(folder, describe_robot(config))
-    types = typestore().types
     began, period = time.time_ns() // 1000, round(1e6 / config.rate)
 
-    def write(topic: str, kind: str, stamp: int, *fields: Any) -> None:
-        data = typestore().serialize_cdr(types[kind](*fields), kind)
-        writer.write(Message(config.topic(topic), kind, stamp * 1000, stamp * 1000, bytes(data)))
+    def write(topic: str, stamp: int, message: Any) -> None:
+        writer.write(Message.of(config.topic(topic), stamp * 1000, message))
 
     image, _ = env.reset(seed=episode_seed(config.seed, episode))
     pilot.begin(episode)
-    sent: list[Command] = []
+    got: list[Vector] = []
     number, total, ended = 0, 0.0, False
     while True:
         frame, stamp = to_frame(image, config.camera.crop), began + number * period
-        command, kind = pilot.decide(frame, sent)
+        command, kind = pilot.decide(Observation(frame), got)
         step = Step(
-            episode,
-            number,
-            kind,
-            ended,
-            stamp,
-            True,
-            0,
-            stamp,
-            pilot.version,
-            pilot.noise,
-            (*command,),
+            episode=episode,
+            number=number,
+            kind=kind,
+            last=ended,
+            stamp=stamp,
+            has_frame=True,
+            frame_age=0,
+            camera_stamp=stamp,
+            version=pilot.version,
+            noise=pilot.noise,
+            command=tuple(command),
+            motion=tuple(got[0] if got else pilot.scale.still),
         )
-        clock = types["builtin_interfaces/msg/Time"](*records.split_stamp(stamp))
-        header = types["std_msgs/msg/Header"](clock, "")
-        height, width, _ = frame.shape
-        write(
-            records.FRAME, IMAGE, stamp, header, height, width, "rgb8", 0, 3 * width, frame.ravel()
-        )
-        layout = types["std_msgs/msg/MultiArrayLayout"]([], 0)
-        write(records.STEP, ARRAY, stamp, layout, np.array(step.pack()))
+        write(records.FRAME, stamp, build_image(frame, stamp))
+        write(records.STEP, stamp, build_array(step.pack()))
         if ended:
             return writer.close(), total
         image, reward, _, ended, _ = env.step(command)
-        write(config.reward.topic, FLOAT, stamp + period // 2, reward)
-        sent, number, total = [command], number + 1, total + reward
+        write(config.reward.topic, stamp + period // 2, build(FLOAT, reward))
+        got, number, total = [command], number + 1, total + reward

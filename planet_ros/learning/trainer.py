@@ -32,21 +32,20 @@ class Trainer:
         self.average = copy.deepcopy(model).requires_grad_(False)
         dtype = compute_dtype(recipe.precision, self.device)
         self.working, self.frozen = (_working_copy(net, dtype) for net in (model, self.average))
-        self.parameters: list[Tensor] = list(model.parameters())
         self.optimiser = Optimiser(model, recipe, dtype)
         self.updates = 0
-        self._tensors: list[list[Tensor]] = [
-            list(net.parameters()) for net in (self.working, self.average, self.frozen)
-        ]
+        nets = (self.model, self.average, self.working, self.frozen)
+        self._weights: dict[nn.Module, list[Tensor]] = {n: list(n.parameters()) for n in nets}
 
     def acting_model(self) -> WorldModel:
         """`average`, on the CPU. It is valid until the next update."""
         return self.average if self.device.type == "cpu" else copy.deepcopy(self.average).cpu()
 
     def normalise(self, name: str, value: NDArray[Any] | float) -> None:
-        """Set a normalisation constant, rounded so that bf16 and fp32 hold the same number."""
+        """Set a constant of the data, rounded so that every copy holds the same number."""
+        rounded = torch.as_tensor(value).to(torch.bfloat16 if "frame" in name else torch.float32)
         for net in (self.model, self.average, self.working, self.frozen):
-            net.get_buffer(name).copy_(torch.as_tensor(value).bfloat16())
+            net.get_buffer(name).copy_(rounded)
 
     def update(self, batch: Batch, share: float = 1.0) -> tuple[dict[str, float], Tensor]:
         """One step. Returns the loss terms, and the `(time, batch, features)` states.
@@ -67,7 +66,7 @@ class Trainer:
                 self.config.imagined_steps,
             )
             loss, terms = loss + extra, terms | more
-        gradients = torch.autograd.grad(loss, self._tensors[0])
+        gradients = torch.autograd.grad(loss, self._weights[self.working])
         self.updates += 1
         self._apply(list(gradients), share * min(1, self.updates / WARM_UP) if share < 1 else 1)
         return {name: float(term) for name, term in terms.items()}, features.float().cpu()
@@ -75,15 +74,15 @@ class Trainer:
     @torch.no_grad()
     def _apply(self, gradients: list[Tensor], pace: float) -> None:
         if self.optimiser.step(gradients, pace):
-            torch._foreach_lerp_(self._tensors[1], self.parameters, self.config.average)
+            weights = self._weights
+            torch._foreach_lerp_(weights[self.average], weights[self.model], self.config.average)
             self._refresh()
 
     @torch.no_grad()
     def _refresh(self) -> None:
-        working, average, frozen = self._tensors
-        torch._foreach_copy_(working, self.parameters)
+        torch._foreach_copy_(self._weights[self.working], self._weights[self.model])
         if self.working.actor:
-            torch._foreach_copy_(frozen, average)
+            torch._foreach_copy_(self._weights[self.frozen], self._weights[self.average])
 
     def to_arrays(self) -> Arrays:
         """The acting model under its own names, and what else training needs under prefixes."""
@@ -102,6 +101,9 @@ class Trainer:
 
 def _working_copy(model: WorldModel, dtype: torch.dtype) -> WorldModel:
     twin = copy.deepcopy(model).to(dtype)
+    for name, value in model.named_buffers():
+        if "frame" not in name:  # bf16 could not tell a reward of 1000 from one of 1001
+            twin.register_buffer(name, value.clone())
     for layer in twin.modules():
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
             layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from planet_ros.config.schema import Model
-from planet_ros.model.layers import Gaussian, head, tanh
+from planet_ros.model.layers import Gaussian, head
 
 
 class Actor(nn.Module):
@@ -17,13 +17,10 @@ class Actor(nn.Module):
         mean, raw = self.net(features).chunk(2, -1)
         return Gaussian(mean, 0.9 * torch.sigmoid(raw + 1) + 0.1)
 
-    def propose(self, features: Tensor, noise: Tensor) -> Tensor:
-        return squash(self(features), noise)
 
-
-def squash(policy: Gaussian, noise: Tensor | None = None) -> Tensor:
-    """A sampled action in [-1, 1]."""
-    return tanh(policy.sample(noise))
+def squash(policy: Gaussian, limits: Tensor, noise: Tensor | None = None) -> Tensor:
+    """A sampled action between the two rows of `limits`. This is tanh, moved and scaled."""
+    return torch.lerp(limits[0], limits[1], torch.sigmoid(2 * policy.sample(noise)))
 
 
 class Critic(nn.Module):

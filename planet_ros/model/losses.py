@@ -20,6 +20,7 @@ class Batch(NamedTuple):
     """Chunks, `(time, batch, ...)`. Row t is a frame, the action that caused it and its reward."""
 
     frames: Tensor  # uint8
+    readings: Tensor  # of the state inputs
     actions: Tensor  # in [-1, 1]
     rewards: Tensor  # in the robot's units
     valid: Tensor  # 0 in the padding after a short episode
@@ -32,7 +33,7 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
 
 
 def reward_error(model: WorldModel, features: Tensor, rewards: Tensor) -> Tensor:
-    return 0.5 * (model.reward(features)[..., 0].float() - rewards * model.reward_scale).square()
+    return 0.5 * (model.reward(features)[..., 0].float() - model.scale_rewards(rewards)).square()
 
 
 def world_loss(
@@ -40,7 +41,7 @@ def world_loss(
 ) -> tuple[Tensor, dict[str, Tensor], Tensor]:
     """The negative bound per step, its unweighted terms, and the features of every row."""
     images = model.preprocess(batch.frames.flatten(0, 1))
-    embeddings = model.vision.encode(images).unflatten(0, batch.valid.shape)
+    embeddings = model.embed(images, batch.readings)
     start = model.rssm.split(batch.start.to(images.dtype))
     batch = batch._replace(actions=batch.actions.to(images.dtype))
     states, posterior = model.rssm.observe(start, batch.actions, embeddings, sample=True)
@@ -55,6 +56,10 @@ def world_loss(
         "kl": masked_mean(kl, batch.valid),
     }
     loss = config.image_weight * terms["image"] + config.reward_weight * terms["reward"]
+    if model.readings:
+        error = (model.readings(features) - model.scale_readings(batch.readings)).square()
+        terms["state"] = masked_mean(0.5 * error.sum(-1), batch.valid)
+        loss = loss + config.state_weight * terms["state"]
     divergence = terms["kl"]
     if config.overshoot > 1:
         terms["far_kl"], terms["far_reward"] = overshoot(model, batch, states, posterior, config)
@@ -109,10 +114,11 @@ def behaviour_loss(
     """Lambda-returns of the actor, imagined by a frozen `world`, whose critic bootstraps them."""
     assert world.critic is not None
     state = world.rssm.split(starts)
-    path, policies = [starts], []
+    path, policies, limits = [starts], [], world.action_range.to(starts.dtype)
     for _ in range(steps):
         policies.append(actor(path[-1].detach()))
-        state = world.rssm.step(state, squash(policies[-1]), torch.randn_like(state.latent))
+        action = squash(policies[-1], limits)
+        state = world.rssm.step(state, action, torch.randn_like(state.latent))
         path.append(state.features)
     features, policy = torch.stack(path), Gaussian(*stack(policies))
     rewards, values = world.reward(features[1:])[..., 0].float(), world.critic(features[1:])

@@ -1,4 +1,7 @@
-"""Encoders and decoders. Images are `(batch, height, width, 3)`, which oneDNN runs fastest."""
+"""Encoders and decoders. Images are `(batch, height, width, 3)`, which oneDNN runs fastest.
+
+The views of several cameras lie one below the other, and go through the same convolutions.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -14,32 +17,31 @@ BLOCK = 128
 class KeypointVision(nn.Module):
     """Finds keypoints with a spatial softmax, and decodes at half size with dense layers."""
 
-    embedding = WIDE
-
-    def __init__(self, config: Model) -> None:
+    def __init__(self, config: Model, views: int) -> None:
         super().__init__()
+        self.embedding = WIDE
         self.maps = nn.Sequential(
             nn.Conv2d(3, 16, 8, 4, 2), nn.SiLU(), nn.Conv2d(16, config.keypoints, 3, 1, 1)
         )
-        self.mix = nn.Sequential(*dense(config, 2 * config.keypoints, WIDE))
-        self.decoder = head(config, WIDE, 3 * (FRAME_SIZE // 2) ** 2, zero=True)
+        self.mix = nn.Sequential(*dense(config, 2 * config.keypoints * views, WIDE))
+        self.decoder = head(config, WIDE, views * 3 * (FRAME_SIZE // 2) ** 2, zero=True)
 
     def encode(self, images: Tensor) -> Tensor:
-        maps = self.maps(images.permute(0, 3, 1, 2)).contiguous().flatten(2)
+        maps = self.maps(_views(images).permute(0, 3, 1, 2)).contiguous().flatten(2)
         axis = torch.linspace(-3, 3, FRAME_SIZE // 4, device=maps.device)
         # Positions need finer steps than bf16 has, so they are found in fp32.
         points = maps.softmax(-1, dtype=torch.float32) @ torch.cartesian_prod(axis, axis)
-        return self.mix(points.flatten(1).to(images.dtype))
+        return self.mix(points.view(len(images), -1).to(images.dtype))
 
     def decode(self, features: Tensor) -> Tensor:
-        return self.decoder(features).view(-1, FRAME_SIZE // 2, FRAME_SIZE // 2, 3)
+        return self.decoder(features).view(len(features), -1, FRAME_SIZE // 2, 3)
 
     def target(self, images: Tensor) -> Tensor:
         """What `decode` should give for these images."""
         # A 2x2 mean. Pooling three channels is 10 times slower than this product over 16 pixels.
         rows = images[:, 0::2] + images[:, 1::2]
         pairs = torch.kron(torch.eye(8).repeat_interleave(2, 0), torch.eye(3) / 4).to(images)
-        return (rows.reshape(-1, 48) @ pairs).view(len(images), FRAME_SIZE // 2, -1, 3)
+        return (rows.reshape(-1, 48) @ pairs).view(len(images), -1, FRAME_SIZE // 2, 3)
 
 
 class Bias(nn.Module):
@@ -59,14 +61,13 @@ class Bias(nn.Module):
 class ConvolutionalVision(nn.Module):
     """The paper's encoder and decoder."""
 
-    embedding = 1024
-
-    def __init__(self, config: Model) -> None:
+    def __init__(self, config: Model, views: int) -> None:
         super().__init__()
+        self.embedding = 1024 * views
         self.encoder = nn.Sequential()
         for inputs, outputs in ((3, 32), (32, 64), (64, 128), (128, 256)):
             self.encoder.extend([nn.Conv2d(inputs, outputs, 4, 2), nn.ReLU(inplace=True)])
-        self.expand = nn.Linear(config.belief + config.latent, 1024)
+        self.expand = nn.Linear(config.belief + config.latent, self.embedding)
         # A transposed convolution of a 1x1 input with kernel 5 is this product, and far slower.
         self.first = nn.Linear(1024, 5 * 5 * 128, bias=False)
         self.decoder = nn.Sequential(Bias(128))
@@ -75,14 +76,18 @@ class ConvolutionalVision(nn.Module):
             self.decoder.extend([nn.ReLU(), layer, Bias(outputs)])
 
     def encode(self, images: Tensor) -> Tensor:
-        return _in_blocks(self.encoder, images).permute(0, 3, 1, 2).flatten(1)
+        return _in_blocks(self.encoder, _views(images)).permute(0, 3, 1, 2).reshape(len(images), -1)
 
     def decode(self, features: Tensor) -> Tensor:
-        maps = self.first(self.expand(features)).view(-1, 5, 5, 128)
-        return _in_blocks(self.decoder, maps)
+        maps = self.first(self.expand(features).view(-1, 1024)).view(-1, 5, 5, 128)
+        return _in_blocks(self.decoder, maps).view(len(features), -1, FRAME_SIZE, 3)
 
     def target(self, images: Tensor) -> Tensor:
         return images
+
+
+def _views(images: Tensor) -> Tensor:
+    return images.reshape(-1, FRAME_SIZE, FRAME_SIZE, 3)
 
 
 def _in_blocks(network: nn.Module, maps: Tensor) -> Tensor:
@@ -93,4 +98,5 @@ def _in_blocks(network: nn.Module, maps: Tensor) -> Tensor:
 
 def resize(images: Tensor) -> Tensor:
     """Decoded images at the size of a frame."""
-    return F.interpolate(images.permute(0, 3, 1, 2), FRAME_SIZE).permute(0, 2, 3, 1)
+    factor = FRAME_SIZE / images.shape[2]
+    return F.interpolate(images.permute(0, 3, 1, 2), scale_factor=factor).permute(0, 2, 3, 1)

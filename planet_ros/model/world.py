@@ -7,10 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from planet_ros.config.schema import FRAME_SIZE, Config
+from planet_ros.config.schema import Config
 from planet_ros.errors import PlanetError
 from planet_ros.model.behaviour import Actor, Critic
-from planet_ros.model.layers import head
+from planet_ros.model.layers import Gaussian, head
 from planet_ros.model.rssm import RSSM, State
 from planet_ros.model.vision import ConvolutionalVision, KeypointVision, resize
 
@@ -18,20 +18,32 @@ from planet_ros.model.vision import ConvolutionalVision, KeypointVision, resize
 class WorldModel(nn.Module):
     frame_mean: Tensor
     frame_scale: Tensor
-    reward_scale: Tensor  # 0 until a reward other than zero has been seen
+    reward_offset: Tensor
+    reward_scale: Tensor  # 0 until two different rewards have been seen
+    reading_mean: Tensor
+    reading_scale: Tensor
+    action_range: Tensor  # (2, action): the least and the greatest in the data
 
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = sizes = config.model
-        keypoints = sizes.vision == "keypoints"
-        self.vision = KeypointVision(sizes) if keypoints else ConvolutionalVision(sizes)
-        self.rssm = RSSM(sizes, config.action_size, self.vision.embedding)
+        vision = KeypointVision if sizes.vision == "keypoints" else ConvolutionalVision
+        self.vision = vision(sizes, len(config.cameras))
+        self.rssm = RSSM(sizes, config.action_size, self.vision.embedding + config.state_size)
         self.reward = head(sizes, sizes.hidden, 1)
+        self.readings = head(sizes, sizes.hidden, config.state_size) if config.state else None
         self.actor = Actor(sizes, config.action_size) if sizes.behaviour else None
         self.critic = Critic(sizes) if sizes.behaviour else None
-        self.register_buffer("frame_mean", torch.full((FRAME_SIZE, FRAME_SIZE, 3), 128.0))
-        self.register_buffer("frame_scale", torch.full((), 1 / 256))
-        self.register_buffer("reward_scale", torch.full((), 0.0 if sizes.normalise else 1.0))
+        for name, value in {
+            "frame_mean": torch.full(config.frame_shape, 128.0),
+            "frame_scale": torch.full((), 1 / 256),
+            "reward_offset": torch.zeros(()),
+            "reward_scale": torch.full((), 0.0 if sizes.normalise else 1.0),
+            "reading_mean": torch.zeros(config.state_size),
+            "reading_scale": torch.ones(config.state_size),
+            "action_range": torch.tensor([[-1.0], [1.0]]).repeat(1, config.action_size),
+        }.items():
+            self.register_buffer(name, value)
 
     @classmethod
     def from_arrays(cls, config: Config, arrays: Mapping[str, NDArray[Any]]) -> "WorldModel":
@@ -54,7 +66,7 @@ class WorldModel(nn.Module):
         return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
 
     def preprocess(self, frames: Tensor) -> Tensor:
-        """Network inputs from uint8 frames, `(batch, 64, 64, 3)`."""
+        """Network inputs from uint8 frames, `(batch, height, 64, 3)`."""
         if self.config.normalise:
             values = frames.to(self.frame_mean.dtype)
         else:  # five bits, and fresh uniform noise in place of the other three
@@ -65,24 +77,40 @@ class WorldModel(nn.Module):
             values.add_(frames & 0b11111000)
         return values.sub_(self.frame_mean).mul_(self.frame_scale)
 
-    def infer(self, state: State, frames: Tensor, actions: Tensor, sample: bool = False) -> State:
-        """The state after each of the `(time, batch, ...)` frames."""
-        embeddings = self.vision.encode(self.preprocess(frames.flatten(0, 1)))
-        return self.rssm.observe(state, actions, embeddings.unflatten(0, frames.shape[:2]), sample)[
-            0
-        ]
+    def scale_rewards(self, rewards: Tensor) -> Tensor:
+        return (rewards - self.reward_offset) * self.reward_scale
 
-    def predict(self, frames: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+    def scale_readings(self, readings: Tensor) -> Tensor:
+        # Bounded, as a value that hardly moved in the first data may move a lot later.
+        return ((readings - self.reading_mean) * self.reading_scale).clamp(-10, 10)
+
+    def embed(self, images: Tensor, readings: Tensor) -> Tensor:
+        """`(time, batch, embedding)`, from flat preprocessed images and their state inputs."""
+        seen = self.vision.encode(images).unflatten(0, readings.shape[:2])
+        if self.readings is None:
+            return seen
+        return torch.cat([seen, self.scale_readings(readings).to(seen.dtype)], -1)
+
+    def infer(
+        self, state: State, frames: Tensor, readings: Tensor, actions: Tensor, sample: bool = False
+    ) -> tuple[State, Gaussian]:
+        """The state and the posterior after each row of `(time, batch, ...)`."""
+        embeddings = self.embed(self.preprocess(frames.flatten(0, 1)), readings)
+        return self.rssm.observe(state, actions, embeddings, sample)
+
+    def predict(self, frames: Tensor, readings: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         """Open loop: see the frames, then imagine the steps of the remaining actions.
 
-        `frames` is `(context, batch, 64, 64, 3)` and `actions` is `(time, batch, action)`.
+        `frames` and `readings` are `(context, batch, ...)`, and `actions` `(time, batch, action)`.
         Returns uint8 frames and rewards, in the robot's units, for the last `time - context` steps.
         """
         context = len(frames)
-        seen = self.infer(self.rssm.initial(frames.shape[1]), frames, actions[:context])
+        blank = self.rssm.initial(frames.shape[1])
+        seen, _ = self.infer(blank, frames, readings, actions[:context])
         start = State(seen.belief[-1], seen.latent[-1])
         features = self.rssm.imagine(start, actions[context:], sample=False)[0].features
         images = resize(self.vision.decode(features.flatten(0, 1)))
         pixels = (images / self.frame_scale + self.frame_mean).round().clamp(0, 255).byte()
         unit = torch.where(self.reward_scale > 0, 1 / self.reward_scale, 0)
-        return pixels.unflatten(0, features.shape[:2]), self.reward(features)[..., 0] * unit
+        rewards = self.reward(features)[..., 0] * unit + self.reward_offset
+        return pixels.unflatten(0, features.shape[:2]), rewards

@@ -4,25 +4,29 @@ import array
 import logging
 import os
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, ClassVar
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from numpy.typing import NDArray
-from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image
+from std_msgs.msg import UInt8MultiArray
 
-from planet_ros.config import Config, build, flatten
+from planet_ros.config import Config
 from planet_ros.config.schema import SIM_NAMESPACE
-from planet_ros.config.settings import fields
 from planet_ros.errors import PlanetError
+from planet_ros.nodes import parameters
 from planet_ros.robot import records
 from planet_ros.run_folder import RunFolder
+
+log = logging.getLogger("planet_ros")
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 LOSSLESS = QoSProfile(depth=2000)  # reliable, with room for a reader that falls behind
@@ -37,15 +41,22 @@ class Role(Node):
         super().__init__(self.name, automatically_declare_parameters_from_overrides=True)
         self.done = done
         self.resources = ExitStack()  # closed before ROS shuts down
-        self.config = self._read_parameters()
+        self.config = parameters.declare(self, self.reconfigure)
         self.reported = ""
-        logger = logging.getLogger("planet_ros")
-        logger.handlers, logger.propagate = [_RosLog(self.get_logger())], False
-        logger.setLevel(logging.INFO)
+        log.handlers, log.propagate = [_RosLog(self.get_logger())], False
+        log.setLevel(logging.INFO)
         self.diagnostics = self.create_publisher(DiagnosticArray, self.topic("/diagnostics"), 10)
 
     def start(self) -> None:
         """Create the node's entities."""
+
+    def reconfigure(self, config: Config) -> None:
+        """Take up a change to the live parameters."""
+        self.config = config
+
+    def fault(self) -> str:
+        """What has stopped the robot, until a person acts."""
+        return ""
 
     def status(self) -> tuple[str, dict[str, Any]]:
         """What is wrong, if anything, and figures for the diagnostics."""
@@ -65,48 +76,36 @@ class Role(Node):
         self.resources.enter_context(folder.locked(self.name))
         return folder
 
-    def reaches(self, publisher: Any, role: str) -> bool:
-        """Whether a message would now get to that node, if this launch has one."""
+    def hears(self, publisher: Any, role: str) -> bool:
+        """Whether a message would now get to that node."""
         readers = self.get_subscriptions_info_by_topic(publisher.topic_name)
         found = any(reader.node_name == role for reader in readers)
-        return role not in self.config.run.nodes or (
-            found and publisher.get_subscription_count() > 0
-        )
+        return found and publisher.get_subscription_count() > 0
+
+    def reaches(self, publisher: Any, role: str) -> bool:
+        """The same, if this launch has that node."""
+        return role not in self.config.run.nodes or self.hears(publisher, role)
+
+    def every(self, seconds: float, callback: Callable[[], None]) -> None:
+        """A timer that keeps going when simulated time does not."""
+        self.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def spin(self, executor: SingleThreadedExecutor) -> None:
         while not self.done.is_set():
             executor.spin_once(timeout_sec=0.1)
 
-    def _read_parameters(self) -> Config:
-        given = {
-            name: parameter.value
-            for name, parameter in self.get_parameters_by_prefix("").items()
-            if name not in ("use_sim_time", "start_type_description_service")
-            and not name.startswith("qos_overrides.")
-        }
-        config = build({"run.namespace": self.get_namespace()} | given)
-        values = flatten(config)
-        for name, field in fields():
-            if name in given:
-                self.undeclare_parameter(name)
-            # ROS cannot tell the type of an empty list, so that stays unset.
-            value = None if values[name] == [] else values[name]
-            about = ParameterDescriptor(
-                description=field.description, read_only=True, dynamic_typing=value is None
-            )
-            self.declare_parameter(name, value, about, ignore_override=True)
-        return config
-
     def publish_diagnostics(self) -> None:
-        problem, figures = self.status()
-        if problem and problem != self.reported:
-            self.get_logger().warning(problem)
-        self.reported = problem
+        fault, (problem, figures) = self.fault(), self.status()
+        text = fault or problem
+        if text and text != self.reported:
+            log.log(logging.ERROR if fault else logging.WARNING, text)
+        self.reported = text
+        level = DiagnosticStatus.WARN if problem else DiagnosticStatus.OK
         status = DiagnosticStatus(
-            level=DiagnosticStatus.WARN if problem else DiagnosticStatus.OK,
+            level=DiagnosticStatus.ERROR if fault else level,
             name=self.get_fully_qualified_name(),
             hardware_id=self.config.sim.task or self.config.namespace or "robot",
-            message=problem or "ok",
+            message=text or "ok",
             values=[KeyValue(key=key, value=str(value)) for key, value in figures.items()],
         )
         message = DiagnosticArray(status=[status])
@@ -123,7 +122,9 @@ class _RosLog(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         # rclpy ties a severity to the line that logs, so each needs its own.
-        if record.levelno >= logging.WARNING:
+        if record.levelno >= logging.ERROR:
+            self.logger.error(record.getMessage())
+        elif record.levelno >= logging.WARNING:
             self.logger.warning(record.getMessage())
         else:
             self.logger.info(record.getMessage())
@@ -136,6 +137,10 @@ def image_message(pixels: NDArray[Any], stamp: int, frame_id: str = "") -> Image
     message.header.stamp.sec, message.header.stamp.nanosec = records.split_stamp(stamp)
     message.data = array.array("B", pixels.tobytes())  # bytes would be checked one by one
     return message
+
+
+def bytes_message(data: bytes) -> UInt8MultiArray:
+    return UInt8MultiArray(data=array.array("B", data))
 
 
 def run(role: type[Role], done: threading.Event, launcher: int) -> None:
@@ -152,7 +157,7 @@ def run(role: type[Role], done: threading.Event, launcher: int) -> None:
         executor = SingleThreadedExecutor()
         with node.resources:
             node.start()
-            node.create_timer(1.0, each_second)
+            node.every(1.0, each_second)
             executor.add_node(node)
             node.spin(executor)
         executor.shutdown()

@@ -1,30 +1,35 @@
 """The controller: images in, commands out at a fixed rate, weights swapped as they come."""
 
 import gc
+import secrets
 import sys
 import time
 from functools import partial
 from typing import Any
 
 import cv2
-import geometry_msgs.msg
-import sensor_msgs.msg
-import std_msgs.msg
 import torch
 from rclpy.duration import Duration
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
-from rclpy.qos import QoSProfile, qos_profile_sensor_data
 from sensor_msgs.msg import Image
-from std_msgs.msg import Float64MultiArray, UInt8MultiArray, UInt32
+from std_msgs.msg import Float64MultiArray, UInt32
 
-from planet_ros.control.driver import Arrival, Driver, Frame
-from planet_ros.control.pilot import Command, Pilot
+from planet_ros.config import Config
+from planet_ros.control.driver import Arrival, Driver
+from planet_ros.control.inputs import Inputs
+from planet_ros.control.pilot import Pilot
 from planet_ros.control.realtime import RealTime
-from planet_ros.control.swap import Loader, Swapper
+from planet_ros.control.swap import Swapper
 from planet_ros.errors import PlanetError
 from planet_ros.model.hardware import keep_freed_memory, planning_threads
 from planet_ros.nodes.base import LATCHED, LOSSLESS, Role, image_message
-from planet_ros.robot import commands, records
+from planet_ros.nodes.estop import EStop
+from planet_ros.nodes.graph import unconnected
+from planet_ros.nodes.port import CommandPort
+from planet_ros.nodes.senses import Senses
+from planet_ros.nodes.swaps import Swaps
+from planet_ros.robot import records
+from planet_ros.robot.observation import Frame
 from planet_ros.robot.records import SimTag, Step
 from planet_ros.weights import Weights
 
@@ -47,22 +52,18 @@ class Controller(Role, LifecycleNode):
         cv2.setNumThreads(1)
         sys.setswitchinterval(0.0005)  # the longest that the tick waits for the GIL
 
-        self.pilot = Pilot(config)
-        self.swapper = Swapper(config, folder := self.lock_folder())
-        stored = config.run.model or (folder.current if folder.current.exists() else None)
-        if stored:
-            self.swapper.start_from(Weights.read(stored))
-            self.swapper.install(self.pilot)
-        self.driver = Driver(config, self.pilot, self._send_command, self._send_step)
         self.loop: RealTime | None = None
-        self.active = False
-        self.episode = self.missed_before = 0
-        self.last_frame = time.monotonic()
+        self.activation = 0  # a new number each time, and 0 while inactive
+        self.halted = ""  # why it deactivated itself
+        self.episode = 0
         self.announced: int | None = None
-        self.loader = Loader(self.swapper, self._wait_for_slack)
-        self.resources.callback(self.loader.close)
-        self.resources.callback(self._deactivate)
+        self.counted = (time.monotonic(), 0, 0)  # ticks and missed ones, at the last diagnostics
+        self.pilot = Pilot(config)
+        self.swapper = Swapper(config, self.lock_folder(), self._wait_for_slack)
+        self.swapper.start_from(Weights.read(config.run.model) if config.run.model else None)
+        self.swapper.install(self.pilot)
         self._connect()
+        self.resources.callback(self._deactivate)
         # Weights are copied several times on the thread that also takes frames. Into new pages,
         # that can last longer than a planning budget, so have used ones ready.
         keep_freed_memory(reserve=WEIGHTS_ROOM)
@@ -72,37 +73,54 @@ class Controller(Role, LifecycleNode):
         if self.simulated:
             self.trigger_activate()
         else:
-            name = self.get_fully_qualified_name()
-            self.get_logger().info(f"inactive: `ros2 lifecycle set {name} activate` starts it")
+            self.get_logger().info(f"inactive: {self._how_to_activate} starts it")
 
     def _connect(self) -> None:
-        camera, command = self.config.camera, self.config.command
-        package = geometry_msgs.msg if command.type.startswith("Twist") else std_msgs.msg
-        self.command_type = getattr(package, command.type)
+        # The bridge's /clock moves once a frame, which is too coarse to tick by.
+        paced = self.config.use_sim_time and not self.config.sim.task
+        self.inputs = Inputs(self.config, self._ros_time if paced else time.monotonic)
+        self.port = CommandPort(self, self.inputs)
+        self.driver = Driver(self.config, self.pilot, self.inputs, self.port.send, self._send_step)
+        self.senses = Senses(self, self.inputs, self._on_image)
+        self.estop = EStop(self, lambda: self._halt(""))
+        self.swaps = Swaps(self, self.swapper, self._check)
         publisher, subscribe, topic = self.create_publisher, self.create_subscription, self.topic
-        self.commands = publisher(self.command_type, topic(command.topic), 10)
         self.frames = publisher(Image, topic(records.FRAME), LOSSLESS)
         self.steps = publisher(Float64MultiArray, topic(records.STEP), LOSSLESS)
         self.driving = publisher(Float64MultiArray, topic(records.DRIVING), LATCHED)
-        # A best-effort reader hears both kinds of camera.
-        newest = QoSProfile(depth=1, reliability=qos_profile_sensor_data.reliability)
-        qos = LOSSLESS if self.config.lockstep else newest
-        subscribe(getattr(sensor_msgs.msg, camera.type), topic(camera.topic), self._on_image, qos)
-        subscribe(UInt8MultiArray, topic(records.WEIGHTS), self._on_weights, LATCHED)
+        if self.config.watched:
+            self.heartbeat = publisher(UInt32, topic(records.HEARTBEAT), 1)
+            subscribe(UInt32, topic(records.TRIPPED), self._on_trip, LATCHED)
         if not self.simulated:
             subscribe(UInt32, topic(records.EPISODE), self._on_episode, 10)
-        self.create_timer(0.1, self._check)
+        self.every(0.1, self._check)
+
+    def _ros_time(self) -> float:
+        return float(self.get_clock().now().nanoseconds / 1e9)
+
+    @property
+    def _how_to_activate(self) -> str:
+        return f"`ros2 lifecycle set {self.get_fully_qualified_name()} activate`"
+
+    def reconfigure(self, config: Config) -> None:
+        self.config = self.inputs.config = config
+        self.pilot.config = config.control
+        self.driver.limiter.configure(config)
+        if self.loop:
+            self.loop.config = config
 
     def on_activate(self, state: Any) -> TransitionCallbackReturn:
         self.swapper.install(self.pilot)
+        obstacle = self.estop.fault or self._unguarded()
         if not self.pilot.agent and not self.simulated:
-            self.get_logger().error("cannot activate with no model; give one with `model:=FILE`")
+            obstacle = "there is no model; give one with `model:=FILE`"
+        if obstacle:
+            self.get_logger().error(f"cannot activate: {obstacle}")
             return TransitionCallbackReturn.FAILURE
+        self.activation, self.halted = 1 + secrets.randbits(31), ""
         if not self.config.lockstep:
-            self.loop = RealTime(
-                self.config, self.driver, partial(self.swapper.install, self.pilot)
-            )
-        self.active, self.last_frame = True, time.monotonic()
+            install = partial(self.swapper.install, self.pilot)
+            self.loop = RealTime(self.config, self.driver, install, self._beat)
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
@@ -112,29 +130,53 @@ class Controller(Role, LifecycleNode):
     on_shutdown = on_error = on_deactivate
 
     def _deactivate(self) -> None:
-        if self.loop:
-            self.loop.close()
-            self.episode += self.loop.stops + 1
-        elif self.active:
+        if not self.activation:
+            return
+        loop, self.loop = self.loop, None
+        if loop:
+            loop.close()
+            self.episode += loop.stops + 1
+        else:
             self.driver.stop()
-        if self.active:
-            self.commands.wait_for_all_acked(Duration(seconds=0.2))
-        self.loop, self.active = None, False
+        self.port.flush()
+        self.activation = 0
+        if self.config.watched:
+            self._beat()
+            self.heartbeat.wait_for_all_acked(Duration(seconds=0.2))
+
+    def _halt(self, cause: str) -> None:
+        """Stop, and stay inactive until a person says otherwise."""
+        if self.activation:
+            self.halted = cause
+            self.trigger_deactivate()
+        self.publish_diagnostics()
+
+    def _beat(self) -> None:
+        if self.config.watched:
+            self.heartbeat.publish(UInt32(data=self.activation))
+
+    def _unguarded(self) -> str:
+        if not self.config.watched or self.hears(self.heartbeat, "watchdog"):
+            return ""
+        return "no watchdog is listening; start it, or set safety.watchdog to 0"
+
+    def _on_trip(self, message: UInt32) -> None:
+        if message.data == self.activation:
+            self._halt("the watchdog heard no heartbeat; check this machine's load")
 
     def _on_image(self, message: Any) -> None:
-        if not self.active:
+        if not self.activation:
             return
-        now = time.monotonic()
+        episode, last = self.episode + (self.loop.stops if self.loop else 0), False
         if self.simulated:
             tag = SimTag.unpack(message.header.frame_id)
             if not tag or tag.token != self.config.run.token:
                 return
-            arrival = Arrival(message, now, tag.episode, tag.last)
-        else:
-            arrival = Arrival(
-                message, now, self.episode + (self.loop.stops if self.loop else 0), False
-            )
-        self.last_frame = now
+            episode, last = tag.episode, tag.last
+        inputs = self.inputs
+        arrival = Arrival(
+            message, inputs.snapshot(), inputs.clock(), time.monotonic(), episode, last
+        )
         if self.loop:
             self.loop.put(arrival)
         elif decision := self.driver.think(arrival):
@@ -143,76 +185,67 @@ class Controller(Role, LifecycleNode):
     def _on_episode(self, message: UInt32) -> None:
         self.episode += 1
 
-    def _on_weights(self, message: UInt8MultiArray) -> None:
-        if self.config.lockstep:
-            self.swapper.prepare(message.data.tobytes())
-            self._check()
-        else:
-            self.loader.put(message.data.tobytes())
-
     def _wait_for_slack(self) -> None:
         if loop := self.loop:
             loop.wait_for_slack()
 
     def _check(self) -> None:
-        if not self.loader.thread.is_alive() or (self.loop and not self.loop.alive):
-            raise PlanetError("a thread of the controller died; see the error above")
+        self.estop.discover()
+        self.senses.discover()
+        if self.loop and self.loop.fault:
+            self._halt(self.loop.fault)
         if not self.loop:
             self.swapper.install(self.pilot)
-        if self.active and self.announced != self.pilot.version:
-            peers = ((self.commands, "bridge"), (self.frames, "recorder"), (self.steps, "recorder"))
-            if all(self.reaches(*peer) for peer in peers):
+        if self.activation and self.announced != self.pilot.version:
+            links = {self.port.publisher: "bridge", self.frames: "recorder", self.steps: "recorder"}
+            if all(self.reaches(*link) for link in links.items()):
                 self.announced = self.pilot.version
                 self.driving.publish(Float64MultiArray(data=[float(self.announced)]))
-
-    def _send_command(self, command: Command) -> None:
-        message = commands.fill(self.command_type(), self.config.command, command.tolist())
-        if hasattr(message, "header"):
-            message.header.stamp = self.get_clock().now().to_msg()
-        self.commands.publish(message)
 
     def _send_step(self, step: Step, frame: Frame | None) -> None:
         if frame is not None:
             self.frames.publish(image_message(frame, step.stamp))
         self.steps.publish(Float64MultiArray(data=step.pack()))
 
+    def fault(self) -> str:
+        return self.estop.fault or (
+            self.halted and f"{self.halted}, then run {self._how_to_activate}"
+        )
+
     def status(self) -> tuple[str, dict[str, Any]]:
-        driver = self.driver
-        missed, self.missed_before = driver.missed - self.missed_before, driver.missed
+        driver, agent = self.driver, self.pilot.agent
+        before, self.counted = self.counted, (time.monotonic(), driver.ticks, driver.missed)
+        seconds, ticks, missed = (new - old for old, new in zip(before, self.counted, strict=True))
         figures = {
-            "active": self.active,
+            "active": bool(self.activation),
+            "rate_hz": round(ticks / seconds, 1),
             "model_version": self.pilot.version,
             "swaps": self.swapper.swaps,
+            "swaps_paused": self.swapper.paused,
             "refused_weights": self.swapper.refused,
             "ticks": driver.ticks,
             "missed_ticks": driver.missed,
             "refused_frames": driver.bad_frames,
             "plan_ms": round(1e3 * driver.plan_seconds, 2),
             "frame_age_ms": round(1e3 * driver.frame_age, 2),
+            "surprise_nats": round(agent.surprise, 2) if agent else 0,
         }
-        return driver.problem or self._loop_problem(missed) or self.swapper.problem, figures
+        return self._problem(bool(missed)) or self.swapper.problem, figures
 
-    def _loop_problem(self, missed: int) -> str:
-        if not self.loop or (self.simulated and not self.driver.ticks):
-            return ""
-        if time.monotonic() - self.last_frame > max(
-            self.config.control.timeout, 2 / self.config.rate
-        ):
-            topics = self.get_topic_names_and_types()
-            likely = [
-                n for n, kinds in topics if "Image" in kinds[0] and n != self.frames.topic_name
-            ]
-            return (
-                f"no frames on {self.topic(self.config.camera.topic)}, so the robot is stopped; "
-                f"check the camera, camera.topic and camera.type (found: {', '.join(likely)})"
-            )
-        if missed or self.loop.stopped:
+    def _problem(self, missing_ticks: bool) -> str:
+        loop, command = self.loop, self.config.command
+        if self.simulated and not (loop and self.driver.ticks):
+            return self.driver.problem
+        if problem := self.senses.problem() or (self.driver.problem if loop else ""):
+            return problem
+        if loop and loop.clock_upset:
+            return "/clock stands still, so the robot is stopped; check use_sim_time"
+        if missing_ticks or (loop and loop.stops and not loop.moving):
             return (
                 "missing ticks: frames are late, or plans overrun control.budget; check the "
                 "camera's rate, raise the budget or lower planner.candidates"
             )
-        if not self.simulated and not self.commands.get_subscription_count():
-            return (
-                f"nothing listens on {self.commands.topic_name}; check command.topic and its type"
-            )
-        return ""
+        if self.config.safety.shadow:
+            return ""
+        topic = self.port.publisher.topic_name
+        return self._unguarded() or unconnected(self, topic, [command.type], "command.topic", True)

@@ -1,9 +1,10 @@
 """The learner: trains on closed bags, and publishes the weights that pass the gate."""
 
-import array
 import os
 import threading
-from contextlib import closing, suppress
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import torch
@@ -11,11 +12,14 @@ from rclpy.executors import SingleThreadedExecutor
 from std_msgs.msg import Float64MultiArray, UInt8MultiArray
 
 from planet_ros.data.bags import BagWatcher
+from planet_ros.errors import PlanetError
 from planet_ros.learning.learner import Learner
-from planet_ros.nodes.base import LATCHED, Role
+from planet_ros.nodes.base import LATCHED, Role, bytes_message
 from planet_ros.robot import records
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
+
+RETRY_SECONDS = 2.0
 
 
 class _Ending(Exception):  # noqa: N818 (not an error)
@@ -31,7 +35,15 @@ class LearnerNode(Role):
         self.trained = self.create_publisher(
             Float64MultiArray, self.topic(records.TRAINED), LATCHED
         )
+        self.rollbacks: deque[bytes] = deque(maxlen=1)
+        self.create_subscription(
+            UInt8MultiArray,
+            self.topic(records.ROLLBACK),
+            lambda message: self.rollbacks.append(message.data.tobytes()),
+            LATCHED,
+        )
         self.folder = self.lock_folder()
+        self.problem = ""
 
     def spin(self, executor: SingleThreadedExecutor) -> None:
         # Training stays on the main thread, whose heap can hold on to large tensors.
@@ -61,15 +73,50 @@ class LearnerNode(Role):
             watcher = BagWatcher(folder.bags)
             announced = None
             while not self.done.is_set():
-                learner.take(watcher.closed_bags())
+                self._follow_rollback(learner)
+                postponed, learner.experience.postponed = learner.experience.postponed, []
+                learner.take(postponed + watcher.closed_bags())
                 version = learner.accepted.version if learner.accepted else 0
                 progress = [float(version), float(learner.experience.newest)]
                 if progress != announced and not (config.lockstep and learner.ready):
                     self.trained.publish(Float64MultiArray(data=(announced := progress)))
-                if learner.ready:
-                    self._train(learner)
+                if learner.experience.postponed:
+                    self.done.wait(RETRY_SECONDS)
+                elif learner.ready:
+                    with self._outlasting_a_full_disk(learner):
+                        self._train(learner)
                 else:
                     self.done.wait(0.03 if config.lockstep else 0.25)
+
+    @contextmanager
+    def _outlasting_a_full_disk(self, learner: Learner) -> Iterator[None]:
+        """Training waits until its files can be written, and control goes on meanwhile."""
+        try:
+            yield
+        except (PlanetError, OSError) as error:
+            if self.config.lockstep:
+                raise  # the others would wait for ever
+            self.problem = f"training is paused: {error}"
+        while self.problem and not self.done.wait(RETRY_SECONDS):
+            with suppress(PlanetError):
+                learner.save()
+                self.problem = ""
+                self._publish_weights(learner)
+
+    def _follow_rollback(self, learner: Learner) -> None:
+        if not self.rollbacks:
+            return
+        try:
+            weights = Weights.from_bytes(self.rollbacks.pop())
+            if not learner.return_to(weights):
+                return
+        except PlanetError as error:
+            self.get_logger().warning(f"ignored a rollback: {error}")
+            return
+        self.get_logger().info(f"rollback: training goes on from version {weights.version}")
+        with self._outlasting_a_full_disk(learner):
+            learner.save()
+            self._publish_weights(learner)
 
     def _train(self, learner: Learner) -> None:
         def check() -> None:
@@ -87,14 +134,12 @@ class LearnerNode(Role):
 
     def _publish_weights(self, learner: Learner) -> None:
         if learner.accepted:
-            self.weights.publish(
-                UInt8MultiArray(data=array.array("B", learner.accepted.to_bytes()))
-            )
+            self.weights.publish(bytes_message(self.folder.model.read_bytes()))
 
     def status(self) -> tuple[str, dict[str, Any]]:
         if not (learner := self.learner):
             return "", {}
-        return learner.experience.problem, {
+        return self.problem or learner.experience.problem, {
             "episodes": learner.experience.episodes,
             "updates": learner.trainer.updates,
             "updates_owed": learner.owed,

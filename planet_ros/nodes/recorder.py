@@ -1,17 +1,18 @@
 """The recorder: one rosbag2 MCAP bag per episode."""
 
-import importlib
 import time
 from pathlib import Path
 from typing import Any
 
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import QoSProfile
 
+from planet_ros.config import Config
 from planet_ros.data.messages import ARRAY, FLOAT, IMAGE, Message
 from planet_ros.data.recording import Recording
 from planet_ros.errors import PlanetError
 from planet_ros.nodes.base import LOSSLESS, Role
+from planet_ros.nodes.graph import fitting, message_class
 from planet_ros.robot import records
 
 LINGER_SECONDS = 0.3  # for the controller's last step, when both are told to end at once
@@ -31,11 +32,14 @@ class Recorder(Role):
         for name, kind in known.items():
             self._subscribe(self.topic(name), kind, LOSSLESS)
         # The type and reliability of the others are taken from whoever publishes them.
-        others = [config.reward.topic, *config.record.topics]
-        others += [config.camera.topic] * config.record.raw_frames
+        others = [*config.reward.topics, *config.record.topics]
+        others += [camera.topic for camera in config.cameras] * config.record.raw_frames
         self.unseen = set(map(self.topic, others)) - set(map(self.topic, known))
         self.unknown = ""
-        self.create_timer(0.05, self._drain)
+        self.every(0.05, self._drain)
+
+    def reconfigure(self, config: Config) -> None:
+        self.config, self.recording.config = config, config.record
 
     def _subscribe(self, topic: str, kind: str, qos: QoSProfile) -> None:
         def keep(data: bytes, info: dict[str, int]) -> None:
@@ -43,23 +47,16 @@ class Recorder(Role):
             message = Message(topic, kind, received, info["source_timestamp"] or received, data)
             self.recording.add(message, time.monotonic())
 
-        module, _, name = kind.replace("/", ".").rpartition(".")
-        message_type = getattr(importlib.import_module(module), name)
-        self.create_subscription(message_type, topic, keep, qos, raw=True)
+        self.create_subscription(message_class(kind), topic, keep, qos, raw=True)
 
     def _discover(self) -> None:
         for topic in sorted(self.unseen):
             if offers := self.get_publishers_info_by_topic(topic):
                 self.unseen.remove(topic)
-                kinds = {offer.qos_profile.reliability for offer in offers}
-                lossy = ReliabilityPolicy.BEST_EFFORT
-                qos = QoSProfile(depth=200, reliability=lossy if lossy in kinds else kinds.pop())
                 try:
-                    self._subscribe(topic, offers[0].topic_type, qos)
-                except (ImportError, AttributeError):
-                    self.unknown = (
-                        f"cannot record {topic}; source the package of {offers[0].topic_type}"
-                    )
+                    self._subscribe(topic, offers[0].topic_type, fitting(offers, 200))
+                except PlanetError as error:
+                    self.unknown = f"cannot record {topic}: {error}"
 
     def _drain(self) -> None:
         self._discover()
@@ -81,5 +78,7 @@ class Recorder(Role):
         problem = self.recording.problem or self.unknown
         if self.unseen and self.recording.writer and not problem:
             names = ", ".join(sorted(self.unseen))
-            problem = f"nobody publishes {names}; check reward.topic and record.topics"
+            problem = (
+                f"nobody publishes {names}; check reward.topic, reward.inputs and record.topics"
+            )
         return problem, {"closed_bags": self.bags}

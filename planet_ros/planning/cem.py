@@ -23,10 +23,13 @@ class Plan(NamedTuple):
 class CEM:
     """With warm start, correlation, proposals and a terminal value off, this is the paper's."""
 
-    def __init__(self, config: Planner, action_size: int, generator: torch.Generator) -> None:
+    def __init__(self, config: Planner, seen: Tensor, generator: torch.Generator) -> None:
+        """`seen` is the `(2, action)` range of the data, beyond which the model only guesses."""
         self.config = config
         self.generator = generator
-        self.shape = (config.horizon, config.candidates, action_size)
+        self.shape = (config.horizon, config.candidates, seen.shape[1])
+        whole = torch.tensor([[-1.0], [1.0]], device=generator.device).expand_as(seen)
+        self.low, self.high = torch.lerp(seen.to(generator.device), whole, config.widen)
         # Row t mixes white noise into a unit-variance AR(1) sequence.
         lag, keep = torch.arange(config.horizon, device=generator.device), config.correlation
         self.smoothing = (keep ** (lag[:, None] - lag).clamp(min=0)).tril()
@@ -45,15 +48,15 @@ class CEM:
         `time.monotonic`, is left out, but the first always runs.
         """
         config = self.config
-        mean = self.smoothing.new_zeros(config.horizon, 1, self.shape[2])
-        std = torch.ones_like(mean)
+        mean = ((self.high + self.low) / 2).repeat(config.horizon, 1, 1)
+        std = (self.high - self.low) / 2
         if config.warm_start and previous is not None:
             mean[:-1, 0] = previous[1:]
         proposals = int(config.proposals * config.candidates)
         quickest = math.inf
         for done in range(1, config.iterations + 1):
             began = time.monotonic()
-            candidates = torch.addcmul(mean, std, self.noise()).clamp_(-1, 1)
+            candidates = torch.addcmul(mean, std, self.noise()).clamp_(self.low, self.high)
             if config.warm_start:
                 candidates[:, :1] = mean  # so that a good plan is never lost to noise
             best = objective(candidates, proposals if done == 1 else 0).topk(config.elites)
@@ -63,4 +66,6 @@ class CEM:
             quickest = min(quickest, now - began)
             if now + quickest > deadline:
                 break
-        return Plan(mean[:, 0], best.values.mean(), done == config.iterations)
+        return Plan(
+            mean[:, 0].clamp(self.low, self.high), best.values.mean(), done == config.iterations
+        )

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from planet_ros.config import Config
+from planet_ros.model.behaviour import squash
 from planet_ros.model.hardware import compute_dtype, keep_freed_memory, plans_are_large
 from planet_ros.model.rssm import State
 from planet_ros.model.world import WorldModel
@@ -34,6 +35,7 @@ class Rollout(nn.Module):
         self.discount = model.config.discount
         self.weights = (self.discount ** torch.arange(self.config.horizon)).to(self.device)
         self.requires_grad_(False).to(self.device, self.dtype)
+        self.limits = model.action_range.to(self.device, self.dtype)  # that the actor learned in
         if tuned and self.device.type == "cpu":
             pack(self, self.config.candidates)
             if plans_are_large(config):
@@ -63,7 +65,7 @@ class Rollout(nn.Module):
         for step, action in enumerate(inputs, 1):
             if proposals and self.actor is not None:
                 noise = self.noise(proposals, action_size)
-                action[-proposals:] = self.actor.propose(features[-proposals:], noise)
+                action[-proposals:] = squash(self.actor(features[-proposals:]), self.limits, noise)
             sampled = None if pool is None else pool[step : step + candidates]
             state = self.rssm.step(state, action, sampled)
             features = state.features

@@ -1,29 +1,38 @@
-"""Commands in the robot's units and messages, and actions in the model's [-1, 1]."""
+"""Commands in messages, and their place in the model's [-1, 1].
+
+A *command* is what the robot is sent. Its *motion* is the command itself if that is a velocity or
+an effort, and its change per second if it is a position. An *action* is a motion scaled to [-1, 1].
+So the model never asks for a jump, and no motion always means a stop.
+"""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from planet_ros.config.schema import Command
+from planet_ros.config.robot import Command
 from planet_ros.errors import PlanetError
 
+Vector = NDArray[np.float64]
 
-class CommandScale:
+
+class MotionScale:
     def __init__(self, config: Command) -> None:
-        self.low, self.high = np.array(config.low), np.array(config.high)
+        self.high = np.array(config.speed if config.positions else config.high)
+        self.low = -self.high if config.positions else np.array(config.low)
         self.middle, self.half = (self.high + self.low) / 2, (self.high - self.low) / 2
-        self.stop = np.zeros_like(self.low)
+        self.still = np.zeros_like(self.low)
 
-    def to_command(self, action: ArrayLike) -> NDArray[np.float64]:
+    def to_motion(self, action: ArrayLike) -> Vector:
         """Always within the limits."""
         return np.clip(self.middle + self.half * np.asarray(action), self.low, self.high)
 
-    def to_action(self, command: ArrayLike) -> NDArray[np.float32]:
-        values = np.asarray(command, np.float64)
+    def to_action(self, motion: ArrayLike) -> NDArray[np.float32]:
+        values = np.asarray(motion, np.float64)
         if values.shape[-1:] != self.low.shape or not np.isfinite(values).all():
-            raise PlanetError(f"a command must be {len(self.low)} finite numbers, not {command!r}")
+            raise PlanetError(f"a command must be {len(self.low)} finite numbers, not {motion!r}")
         return ((values - self.middle) / self.half).astype(np.float32)
 
     @staticmethod
@@ -37,12 +46,38 @@ class CommandScale:
 
 
 def fill(message: Any, config: Command, command: Sequence[float]) -> Any:
-    """Write a command into an empty message of the configured type."""
-    if not config.type.startswith("Twist"):
+    """Write a command into an empty message of the configured type. A trajectory has one point."""
+    if config.type == "JointTrajectory":
+        message.joint_names, message.points[0].positions = list(config.fields), list(command)
+    elif config.type.endswith("Array"):
         message.data = list(command)
-        return message
-    twist = message.twist if config.type == "TwistStamped" else message
-    for name, value in zip(config.fields, command, strict=True):
-        part, axis = name.split(".")
-        setattr(getattr(twist, part), axis, value)
+    else:
+        twist = getattr(message, "twist", message)
+        for name, value in zip(config.fields, command, strict=True):
+            part, axis = name.split(".")
+            setattr(getattr(twist, part), axis, value)
     return message
+
+
+def read(message: Any, fields: Sequence[str]) -> list[tuple[float, list[float]]]:
+    """The commands in a message of any command type, each with the seconds until it takes over."""
+    try:
+        if hasattr(message, "joint_names"):
+            return _targets(message, fields)
+        if hasattr(message, "data"):
+            return [(0.0, [float(value) for value, _ in zip(message.data, fields, strict=True)])]
+        return [(0.0, [attrgetter(name)(getattr(message, "twist", message)) for name in fields])]
+    except (AttributeError, TypeError, ValueError):
+        raise PlanetError(
+            f"a recorded or applied command does not hold {', '.join(fields)}; check command.fields"
+        ) from None
+
+
+def _targets(trajectory: Any, fields: Sequence[str]) -> list[tuple[float, list[float]]]:
+    """Each point is the target from the time that the one before it is due."""
+    targets, due = [], 0.0
+    for point in trajectory.points:
+        positions = dict(zip(trajectory.joint_names, point.positions, strict=False))
+        targets.append((due, [positions.get(name, np.nan) for name in fields]))
+        due = point.time_from_start.sec + point.time_from_start.nanosec / 1e9
+    return targets or [(0.0, [np.nan] * len(fields))]

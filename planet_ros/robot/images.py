@@ -1,6 +1,7 @@
 """Pixels from Image and CompressedImage messages, and the model's frame from pixels."""
 
 import io
+import struct
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from planet_ros.config.robot import DEPTH_RANGE
 from planet_ros.config.schema import FRAME_SIZE
 from planet_ros.errors import PlanetError, suggestion
 
@@ -37,24 +39,50 @@ ENCODINGS: dict[str, tuple[int, int, int | None]] = {
     **dict.fromkeys(("yuv422_yuy2", "yuyv"), (1, 2, cv2.COLOR_YUV2RGB_YUY2)),
     "nv12": (1, 1, cv2.COLOR_YUV2RGB_NV12),
     "nv21": (1, 1, cv2.COLOR_YUV2RGB_NV21),
+    "16UC1": (2, 1, None),
+    "32FC1": (4, 1, None),
 }
+DEPTH_UNITS = {"16UC1": 1e-3, "32FC1": 1.0}  # in metres
+DEPTH_HEADER = struct.Struct("<iff")  # before a compressedDepth's PNG
 
 
-def decode(message: Any) -> NDArray[np.uint8]:
-    """H x W x 3 uint8 RGB from an rclpy or rosbags message. It may share the message's memory."""
+def decode(message: Any, depth_range: Sequence[float] = DEPTH_RANGE) -> NDArray[np.uint8]:
+    """H x W x 3 uint8 RGB from an rclpy or rosbags message. It may share the message's memory.
+
+    Depth becomes grey, from black to white over `depth_range` metres. Invalid depth is white.
+    """
     data = np.frombuffer(message.data, np.uint8)
     if hasattr(message, "encoding"):
-        return _decode_raw(message, data)
-    return _decode_compressed(message.format, data)
+        pixels, encoding = _raw(message, data), message.encoding
+    else:
+        pixels, encoding = _compressed(message.format, data)
+    if encoding in DEPTH_UNITS:
+        return _grey(pixels.astype(np.float32) * DEPTH_UNITS[encoding], *depth_range)
+    if pixels.itemsize == 2:
+        pixels = cv2.convertScaleAbs(pixels.astype(np.uint16), alpha=255 / 65535)
+    conversion = ENCODINGS[encoding][2]
+    try:
+        return pixels if conversion is None else np.asarray(cv2.cvtColor(pixels, conversion))
+    except cv2.error:
+        raise PlanetError(
+            f"a '{encoding}' image needs even sizes, not {pixels.shape[1]}x{len(pixels)}; check "
+            "the camera's driver"
+        ) from None
 
 
-def _decode_raw(message: Any, data: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def _grey(metres: NDArray[Any], near: float, far: float) -> NDArray[np.uint8]:
+    metres = np.where(metres > 0, metres, far).clip(near, far)  # NaN fails the comparison
+    grey = cv2.convertScaleAbs(metres - near, alpha=255 / (far - near))
+    return np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB))
+
+
+def _raw(message: Any, data: NDArray[np.uint8]) -> Any:
     encoding, width, height = message.encoding, message.width, message.height
     what = f"a {width}x{height} '{encoding}' image"
     if encoding not in ENCODINGS:
         raise PlanetError(f"cannot decode {what}; {suggestion(encoding, ENCODINGS)}")
     _check_size(what, width, height)
-    size, channels, conversion = ENCODINGS[encoding]
+    size, channels, _ = ENCODINGS[encoding]
     rows = height * 3 // 2 if encoding.startswith("nv") else height
     row_bytes = width * channels * size
     if message.step < row_bytes or len(data) < message.step * (rows - 1) + row_bytes:
@@ -62,31 +90,43 @@ def _decode_raw(message: Any, data: NDArray[np.uint8]) -> NDArray[np.uint8]:
             f"{what} needs {rows} rows of {row_bytes} bytes, but has {len(data)} bytes with step "
             f"{message.step}; check the camera's driver"
         )
-    dtype = np.dtype(f"{'>' if message.is_bigendian else '<'}u{size}")
+    dtype = np.dtype(f"{'>' if message.is_bigendian else '<'}{'f' if size == 4 else 'u'}{size}")
     strides = (message.step, channels * size, size)
-    pixels: Any = np.ndarray((rows, width, channels), dtype, data, strides=strides)
-    if size == 2:
-        pixels = cv2.convertScaleAbs(pixels.astype(np.uint16), alpha=255 / 65535)
-    try:
-        return pixels if conversion is None else np.asarray(cv2.cvtColor(pixels, conversion))
-    except cv2.error:
-        raise PlanetError(f"{what} needs even sizes; check the camera's driver") from None
+    return np.ndarray((rows, width, channels), dtype, data, strides=strides)
 
 
-def _decode_compressed(form: str, data: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def _compressed(form: str, data: NDArray[np.uint8]) -> tuple[Any, str]:
+    """Pixels and their encoding. The content decides, and `form` only adds what it cannot say."""
     what = f"a compressed image ('{form}', {len(data)} bytes)"
-    if "compressedDepth" in form or form.startswith(("16UC1", "32FC1")):
-        raise PlanetError(f"{what} holds depth; use a colour or mono camera")
+    original, _, codec = form.partition(";")
+    if "rvl" in codec:
+        raise PlanetError(f"cannot decode {what}; set the driver's compressedDepth format to png")
+    skip = DEPTH_HEADER.size * ("compressedDepth" in form)
+    pixels = _unpack(what, data[skip:])
+    if pixels.ndim == 3:
+        order = "rgb" if "compressed rgb" in codec else "bgr"
+        return pixels, f"{order}{'a' * (pixels.shape[2] == 4)}8"
+    if skip and original == "32FC1":  # stored as inverse depth, with 0 invalid
+        _, scale, offset = DEPTH_HEADER.unpack(data[:skip].tobytes())
+        with np.errstate(all="ignore"):
+            return np.where(pixels > 0, scale / (pixels.astype(np.float32) - offset), 0), original
+    if pixels.itemsize == 2 and (skip or original == "16UC1"):
+        return pixels, "16UC1"
+    return pixels, original if original.startswith("bayer") and original in ENCODINGS else "mono8"
+
+
+def _unpack(what: str, data: NDArray[np.uint8]) -> Any:
     damaged = PlanetError(f"{what} is not a whole JPEG or PNG; check the camera's driver")
     try:  # the header alone, so that a small file cannot claim a huge picture
         with warnings.catch_warnings(action="ignore"):
             _check_size(what, *Image.open(io.BytesIO(data.data), formats=["JPEG", "PNG"]).size)
-    except (OSError, ValueError, Image.DecompressionBombError):
+    except Image.DecompressionBombError:
+        _check_size(what, MAX_PIXELS, MAX_PIXELS)
+    except (OSError, ValueError):
         raise damaged from None
-    pixels = cv2.imdecode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-    if pixels is None:
+    if (pixels := cv2.imdecode(data, cv2.IMREAD_UNCHANGED)) is None:
         raise damaged
-    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB))
+    return pixels
 
 
 def _check_size(what: str, width: int, height: int) -> None:

@@ -1,91 +1,88 @@
-"""The pairing rule: row t is a frame, the command that caused it, and the reward since t - 1."""
+"""The pairing rule: row t is a frame, the motion that caused it, and the reward since t - 1."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from planet_ros.robot.records import Score, Step
+from planet_ros.robot.observation import Observation
+
+LONGEST = 1024  # rows of an episode that are held in memory at once
 
 
 @dataclass(frozen=True)
 class Episode:
-    """An unbroken stretch of steps. Row 0 has no known command or reward, and holds zeros."""
+    """An unbroken stretch of steps. Row 0 has no known motion or reward, and holds zeros."""
 
-    frames: NDArray[np.uint8]  # (time, 64, 64, 3)
-    commands: NDArray[np.float64]  # (time, command)
+    frames: NDArray[np.uint8]  # (time, cameras x 64, 64, 3)
+    readings: NDArray[np.float64]  # (time, state)
+    motions: NDArray[np.float64]  # (time, command)
     rewards: NDArray[np.float64]  # (time,)
     number: int
-    end: int  # stamp of its last step
+    end: int  # stamp of its last step, in microseconds
 
     @property
     def steps(self) -> int:
         return len(self.frames) - 1
 
 
-@dataclass
-class Streams:
-    """What a bag holds. Times are seconds on the recorder's clock."""
+class Row(NamedTuple):
+    """One moment of a recording."""
 
-    steps: list[tuple[float, Step]] = field(default_factory=list)
-    frames: dict[int, NDArray[np.uint8]] = field(default_factory=dict)  # by stamp
-    scores: dict[float, Score] = field(default_factory=dict)  # by camera stamp
-    rewards: list[tuple[float, float]] = field(default_factory=list)
-
-
-def pair(streams: Streams, dropped: Counter[str]) -> Iterator[Episode]:
-    """Cut the streams into episodes, wherever a step cannot be trusted. Count why in `dropped`.
-
-    Frames and scores are found by stamp, so the order in which they were recorded is irrelevant.
-    """
-    steps = sorted(streams.steps, key=lambda entry: entry[1].stamp)
-    times, values = np.array(sorted(streams.rewards)).reshape(-1, 2).T
-    seen = np.searchsorted(times, [time - step.frame_age for time, step in steps], side="right")
-    rows: list[tuple[Step, float]] = []
-    for position, (_, step) in enumerate(steps):
-        reward, cause = 0.0, ""
-        if not step.has_frame or step.stamp not in streams.frames:
-            dropped["no frame"] += 1
-            yield from _episode(rows, streams)
-            rows = []
-            continue
-        before = rows[-1][0] if rows else None
-        if before and not before.last and before.episode == step.episode:
-            if step.number != before.number + 1:
-                cause = "step record lost"
-            elif streams.scores:
-                reward, cause = _scored(streams, before, step)
-            else:
-                reward = float(values[seen[position - 1] : seen[position]].sum())
-            if not cause and not np.isfinite([reward, *before.command]).all():
-                cause = "NaN in a reward or command"
-            if not cause:
-                rows.append((step, reward))
-                continue
-            dropped[cause] += 1
-        yield from _episode(rows, streams)
-        rows = [(step, 0.0)]
-    yield from _episode(rows, streams)
+    episode: int
+    index: int  # type: ignore[assignment]  # the next moment's is one more
+    time: float  # of the frame's arrival, in seconds on the recorder's clock
+    stamp: int  # in microseconds
+    seen: Observation | str  # or why there is none
+    motion: Sequence[float] | str  # since the previous moment, or why it is not known
+    camera_stamp: int = 0
 
 
-def _scored(streams: Streams, before: Step, step: Step) -> tuple[float, str]:
-    earlier, later = (streams.scores.get(each.camera_stamp) for each in (before, step))
-    if earlier is None or later is None:
-        return 0.0, "reward lost"
-    if later.index != earlier.index + 1:
-        return 0.0, "frame skipped"
-    return later.total - earlier.total, ""
+# The reward earned from one row to the next, or why it is not known.
+Reward = Callable[[Row, Row], float | str]
 
 
-def _episode(rows: list[tuple[Step, float]], streams: Streams) -> Iterator[Episode]:
-    if len(rows) > 1:
-        sent = np.array([step.command for step, _ in rows[:-1]])
+def pair(rows: Iterable[Row], reward: Reward, dropped: Counter[str]) -> Iterator[Episode]:
+    """Cut rows into episodes, wherever a step cannot be trusted. Count why in `dropped`."""
+    kept: list[tuple[Row, float]] = []
+    for row in rows:
+        outcome: float | str = ""  # a new episode, which is no loss
+        if isinstance(row.seen, str):
+            outcome = row.seen
+        elif kept and kept[-1][0].episode == row.episode:
+            outcome = _step(kept[-1][0], row, reward)
+        if isinstance(outcome, str):
+            dropped.update([outcome] if outcome else [])
+        else:
+            kept.append((row, outcome))
+        if isinstance(outcome, str) or len(kept) == LONGEST:
+            yield from _episode(kept)
+            kept = [] if isinstance(row.seen, str) else [(row, 0.0)]
+    yield from _episode(kept)
+
+
+def _step(before: Row, row: Row, reward: Reward) -> float | str:
+    if row.index != before.index + 1:
+        return "gap in the frames"
+    if isinstance(row.motion, str):
+        return row.motion
+    if isinstance(value := reward(before, row), str) or np.isfinite([value, *row.motion]).all():
+        return value
+    return "NaN in a reward or command"
+
+
+def _episode(kept: list[tuple[Row, float]]) -> Iterator[Episode]:
+    if len(kept) > 1:
+        rows, rewards = zip(*kept, strict=True)
+        motions = np.array([row.motion for row in rows[1:]])
         yield Episode(
-            np.stack([streams.frames[step.stamp] for step, _ in rows]),
-            np.concatenate([np.zeros_like(sent[:1]), sent]),
-            np.array([reward for _, reward in rows]),
-            rows[0][0].episode,
-            rows[-1][0].stamp,
+            np.stack([row.seen.frame for row in rows]),
+            np.array([row.seen.readings for row in rows]),
+            np.concatenate([np.zeros_like(motions[:1]), motions]),
+            np.array(rewards),
+            rows[0].episode,
+            rows[-1].stamp,
         )

@@ -14,6 +14,10 @@ STEP, FRAME, SCORE, EPISODE, WEIGHTS = "step", "frame", "score", "episode", "wei
 # Latched Float64MultiArrays that the bridge waits for: [model version] from the controller, and
 # [model version, stamp of the latest step that it has trained on] from the learner.
 DRIVING, TRAINED = "driving", "trained"
+# UInt32s that number the controller's activations. A heartbeat of 0 says that it is inactive.
+HEARTBEAT, TRIPPED = "heartbeat", "tripped"
+BEAT_SECONDS = 0.04  # the most between two heartbeats, or two repeats of a stop
+ROLLBACK, SHADOW = "rollback", "shadow"
 
 
 class Kind(IntEnum):
@@ -51,18 +55,23 @@ class Step:
     camera_stamp: int  # of the camera's frame, in microseconds
     version: int  # of the model; 0 with none
     noise: float
-    command: tuple[float, ...]  # as sent, so it causes the next step's frame
+    command: tuple[float, ...]  # as sent, so it acts on the next step's frame
+    motion: tuple[float, ...]  # what the robot really got since the previous tick
+    readings: tuple[float, ...] = ()  # of the state inputs, with the frame
 
     def pack(self) -> list[float]:
-        *header, command = vars(self).values()
-        return [float(value) for value in (*header, *command)]
+        *header, command, motion, readings = vars(self).values()
+        return [float(value) for value in (*header, len(command), *command, *motion, *readings)]
 
     @classmethod
     def unpack(cls, data: Sequence[float]) -> "Step":
         try:
-            if not all(map(math.isfinite, data[:10])):
+            if not all(map(math.isfinite, data[:11])):
                 raise ValueError
             episode, number, kind, last, stamp, has_frame, age, camera, version, noise = data[:10]
+            size, values = int(data[10]), tuple(map(float, data[11:]))
+            if not 0 < 2 * size <= len(values):
+                raise ValueError
             return cls(
                 int(episode),
                 int(number),
@@ -74,9 +83,11 @@ class Step:
                 int(camera),
                 int(version),
                 float(noise),
-                tuple(map(float, data[10:])),
+                values[:size],
+                values[size : 2 * size],
+                values[2 * size :],
             )
-        except ValueError:
+        except (ValueError, IndexError):
             raise PlanetError(
                 f"a message on '{STEP}' is not a step record; give the nodes their own namespace"
             ) from None

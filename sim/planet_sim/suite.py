@@ -1,8 +1,10 @@
 """Loads dm_control's suite with no display, and explains what is missing."""
 
 import ctypes.util
+import importlib
 import os
 import warnings
+from pathlib import Path
 from typing import Any
 
 from planet_ros.config.schema import FRAME_SIZE
@@ -16,27 +18,34 @@ def _no_gl(error: Exception) -> PlanetError:
     return PlanetError(f"no OpenGL with MUJOCO_GL={backend} ({one_line(error)}); {GL_FIX}")
 
 
-def load(name: str) -> Any:
-    """The suite's environment for `domain-task`, with no time limit."""
+def _import(module: str) -> Any:
     if "MUJOCO_GL" not in os.environ:  # read once, by the import below
         only_osmesa = not ctypes.util.find_library("EGL") and ctypes.util.find_library("OSMesa")
         os.environ["MUJOCO_GL"] = "osmesa" if only_osmesa else "egl"
     os.environ.setdefault("LP_NUM_THREADS", "0")  # threads slow software GL on so small a frame
     try:
         with warnings.catch_warnings(action="ignore"):
-            from dm_control import suite
-            from dm_control.rl.control import Task
+            return importlib.import_module(f"dm_control.{module}")
     except ModuleNotFoundError as error:
         raise PlanetError(
             f"the simulation needs {error.name}; run `pip install dm_control`"
         ) from None
     except Exception as error:  # PyOpenGL has no one type for a missing library
         raise _no_gl(error) from None
+
+
+def physics_from(path: Path) -> Any:
+    return _import("mujoco").Physics.from_xml_string(path.read_text())
+
+
+def load(name: str) -> Any:
+    """The suite's environment for `domain-task`, with no time limit."""
+    suite = _import("suite")
     tasks = {f"{domain}-{task}": (domain, task) for domain, task in suite.ALL_TASKS}
     if name not in tasks:
         raise PlanetError(f"unknown task '{name}'; {suggestion(name, tasks)}")
     env = suite.load(*tasks[name], task_kwargs={"time_limit": float("inf")})
-    if type(env.task).get_termination is not Task.get_termination:
+    if type(env.task).get_termination is not _import("rl.control").Task.get_termination:
         raise PlanetError(f"the task '{name}' has a terminal state; choose one that ends by time")
     return env
 
@@ -44,14 +53,12 @@ def load(name: str) -> Any:
 class Renderer:
     """Camera 0, with coarse meshes and no shadows or reflections: they cost 25 times as much."""
 
-    def __init__(self, physics: Any) -> None:
-        from dm_control.mujoco import Camera
-
+    def __init__(self, physics: Any, width: int = FRAME_SIZE, height: int = FRAME_SIZE) -> None:
         quality, buffer = physics.model.vis.quality, physics.model.vis.global_
         quality.numslices, quality.numstacks, quality.numquads, quality.shadowsize = 12, 6, 1, 0
-        buffer.offwidth = buffer.offheight = FRAME_SIZE
+        buffer.offwidth, buffer.offheight = width, height
         try:
-            self.camera = Camera(physics, FRAME_SIZE, FRAME_SIZE, camera_id=0)
+            self.camera = _import("mujoco").Camera(physics, height, width, camera_id=0)
             self.render()
         except Exception as error:
             raise _no_gl(error) from None

@@ -54,7 +54,7 @@ def test_hardware_gets_no_bridge_noise_or_shipped_model(nodes, tmp_path):
     (path := tmp_path / "robot.yaml").write_text(ROBOT)
     for arguments in ([path], ["--no-sim"]):
         processes, config = nodes(*arguments, "--no-learn")
-        assert [each["role"] for each in processes] == ["controller", "recorder"]
+        assert [each["role"] for each in processes] == ["controller", "watchdog", "recorder"]
         assert (config.run.model, config.control.noise, config.namespace) == ("", 0, "")
 
 

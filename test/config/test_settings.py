@@ -5,6 +5,8 @@ from planet_ros.config.settings import fields
 from planet_ros.errors import PlanetError
 from support import tiny_config
 
+ONE = {"command.fields": ["a"], "command.low": [-1], "command.high": [1]}
+
 
 @pytest.mark.parametrize(
     ("settings", "words"),
@@ -21,6 +23,14 @@ from support import tiny_config
         ({"camera.crop": [1, 2]}, "left, top, width, height"),
         ({"command.fields": ["a"]}, "one entry each"),
         ({"command.fields": ["a"], "command.low": [1], "command.high": [2]}, "include zero"),
+        ({"extra_cameras.wrist.topik": "a"}, "did you mean 'extra_cameras.NAME.topic'"),
+        ({"state.a.type": "Imu", "state.a.fields": ["orientation.q"]}, "did you mean"),
+        ({"state.a.fields": ["elbow"]}, "position.JOINT"),
+        ({"command.type": "Twist", "command.mode": "position"}, "cannot have mode position"),
+        (ONE | {"command.type": "JointTrajectory"}, "needs a speed"),
+        (ONE | {"safety.high": [2]}, "within its command range"),
+        (ONE | {"safety.low": [0.5]}, "include zero"),
+        ({"reward.function": "reward"}, "FILE.py:NAME"),
         ({"preset": "paper", "planner.terminal_value": True}, "model.behaviour"),
     ],
 )
@@ -32,7 +42,7 @@ def test_a_bad_setting_is_named_in_one_line(settings, words):
 
 def test_flat_settings_round_trip(config):
     assert build(flatten(config)) == config
-    assert flatten(config).keys() == dict(fields()).keys()
+    assert flatten(config).keys() == {name for name, _ in fields() if "NAME" not in name}
 
 
 def test_a_model_passes_on_its_recipe_but_no_topic_or_noise():
@@ -50,6 +60,8 @@ def test_a_mismatch_names_the_field(config):
     check_match(tiny_config({"camera.topic": "/other", "planner.horizon": 9}), config)
     with pytest.raises(PlanetError, match=r"rate = 10\.0, but the config has 20\.0"):
         check_match(tiny_config({"rate": 20}), config)
+    with pytest.raises(PlanetError, match=r"extra_cameras\.wrist\.crop"):
+        check_match(config, tiny_config({"extra_cameras.wrist.topic": "wrist"}))
 
 
 @pytest.mark.parametrize(

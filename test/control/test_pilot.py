@@ -4,10 +4,12 @@ import torch
 from planet_ros import Agent
 from planet_ros.control.pilot import Pilot
 from planet_ros.planning.cem import Plan
+from planet_ros.robot.observation import Observation
 from planet_ros.robot.records import Kind
 from support import tiny_config, untrained_weights
 
-FRAMES = np.random.default_rng(0).integers(256, size=(6, 64, 64, 3), dtype=np.uint8)
+PIXELS = np.random.default_rng(0).integers(256, size=(6, 64, 64, 3), dtype=np.uint8)
+FRAMES = [Observation(frame) for frame in PIXELS]
 
 
 def pilot_with(config, seed=0):

@@ -4,6 +4,7 @@ import pytest
 
 from planet_ros.control.pilot import Pilot
 from planet_ros.control.swap import Swapper
+from planet_ros.errors import PlanetError
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
 from support import tiny_config, untrained_weights
@@ -52,3 +53,29 @@ def test_finite_weights_that_overflow_are_refused(swapper, weights):
     weights.tensors["reward.6.weight"][:] = 3e38
     assert version_after(swapper, replace(weights, version=6)) == 5
     assert "predicts NaN" in swapper.problem
+
+
+def test_paused_swaps_wait_and_the_pause_survives_a_restart(swapper, weights):
+    swapper.pause()
+    assert version_after(swapper, replace(weights, version=6), replace(weights, version=7)) == 5
+    assert Swapper(swapper.config, swapper.folder).paused
+    swapper.resume()
+    assert version_after(swapper) == 7
+    assert not Swapper(swapper.config, swapper.folder).paused
+
+
+@pytest.mark.parametrize("given", [None, 5, 7])
+def test_nothing_from_before_a_rollback_undoes_it(swapper, weights, given):
+    with pytest.raises(PlanetError, match="no earlier model"):
+        swapper.roll_back()
+    version_after(swapper, replace(weights, version=6), replace(weights, version=7))
+    swapper.roll_back()
+    assert (version_after(swapper), swapper.paused) == (6, True)
+    assert Weights.read(swapper.folder.rejected).version == 7
+
+    again = Swapper(swapper.config, swapper.folder)
+    again.start_from(given and replace(weights, version=given))
+    again.resume()
+    stale = [replace(weights, version=version) for version in (7, 8)]
+    assert version_after(again, *stale) == (5 if given == 5 else 6)
+    assert version_after(again, replace(weights, version=9, rollbacks=1)) == 9

@@ -1,16 +1,20 @@
+import bz2
 import os
 import shutil
 import time
 from pathlib import Path
 
+import lz4.frame
 import numpy as np
 import pytest
-from rosbags import rosbag2
+import zstandard
 from rosbags.highlevel import AnyReader
 
+from drives import write_ros2
 from planet_ros.data.bags import BagWatcher, find_bags
+from planet_ros.data.compression import MAX_BYTES, decompress
 from planet_ros.data.episodes import read_episodes
-from planet_ros.data.messages import typestore
+from planet_ros.data.messages import IMAGE, Message
 from planet_ros.errors import PlanetError
 from planet_ros.robot.records import episode_seed
 from support import Slider, random_bags, tiny_config
@@ -30,18 +34,8 @@ def episode_of(path, config):
 
 def rewrite(path, target, storage, mode=None, without=""):
     """The bag as another tool would have recorded it."""
-    writer = rosbag2.Writer(target, version=8, storage_plugin=rosbag2.StoragePlugin[storage])
-    if mode:
-        writer.set_compression(rosbag2.CompressionMode[mode], rosbag2.CompressionFormat.ZSTD)
-    with AnyReader([path]) as reader, writer:
-        kept = [each for each in reader.connections if each.topic != without]
-        new = {
-            each.id: writer.add_connection(each.topic, each.msgtype, typestore=typestore())
-            for each in kept
-        }
-        for connection, stamp, data in reader.messages(kept):
-            writer.write(new[connection.id], stamp, data)
-    return target
+    messages = find_bags(path)[0].read(lambda topic, _: topic != without)
+    return write_ros2(target, messages, storage, mode)
 
 
 def test_a_bag_holds_what_happened(path, config):
@@ -49,7 +43,7 @@ def test_a_bag_holds_what_happened(path, config):
     np.testing.assert_array_equal(env.reset(episode_seed(0, 0))[0], episode.frames[0])
     assert episode.steps == 20
     for t in range(1, 21):
-        frame, reward, *_ = env.step(episode.commands[t])
+        frame, reward, *_ = env.step(episode.motions[t])
         np.testing.assert_array_equal(frame, episode.frames[t])
         assert reward == episode.rewards[t]
 
@@ -119,3 +113,24 @@ def test_public_bags_give_their_listed_counts():
             int(row[2][:8].strip(" |")) for row in rows
         ]
         assert not bag.problems
+
+
+def test_a_shortfall_against_the_metadata_is_reported(path):
+    metadata = path / "metadata.yaml"
+    metadata.write_text(metadata.read_text().replace("message_count: 20", "message_count: 25"))
+    (bag,) = find_bags(path)
+    assert len(list(bag.read(lambda *_: True))) == 62
+    assert bag.problems == [f"{path.name} declares 25 messages on /reward, and holds 20"]
+
+
+def test_a_small_message_that_would_unpack_past_the_limit_is_refused(tmp_path):
+    packer = zstandard.ZstdCompressor().compressobj(size=MAX_BYTES + 2**20)
+    bomb = b"".join(packer.compress(bytes(2**20)) for _ in range(513)) + packer.flush()
+    (bag,) = find_bags(write_ros2(tmp_path / "bag", [Message("/camera", IMAGE, 1, 1, bomb)]))
+    assert not list(bag.read(lambda *_: True))
+    assert f"over the limit of {MAX_BYTES}" in bag.problems[0]
+
+
+@pytest.mark.parametrize(("codec", "pack"), [("lz4", lz4.frame.compress), ("bz2", bz2.compress)])
+def test_a_chunk_never_unpacks_past_its_declared_size(codec, pack):
+    assert len(decompress(codec, pack(bytes(10**6)), 1000)) == 1000

@@ -58,7 +58,7 @@ def test_a_crash_keeps_what_was_flushed(config, tmp_path, messages):
     assert not find_bags(folder)
     (file,) = folder.glob(".*/*.mcap")
     file.write_bytes(file.read_bytes()[:-600])  # the power failed inside the second chunk
-    Recording(config, folder, lambda _: None)
+    Recording(config, folder, lambda _: None).drain(now=0)
     assert steps_in(folder, config) == [[10]]
     assert not list(folder.glob(".*"))
 

@@ -14,7 +14,13 @@ def test_chunks_stay_inside_one_episode(tmp_path):
         for number, length in enumerate((30, 3, 8, 12)):
             rewards = 100.0 * number + np.arange(length)
             frames = np.full((length, 64, 64, 3), number, np.uint8)
-            spans.append(replay.add(Episode(frames, np.zeros((length, 1)), rewards, number, 0)))
+            spans.append(
+                replay.add(
+                    Episode(
+                        frames, np.zeros((length, 0)), np.zeros((length, 1)), rewards, number, 0
+                    )
+                )
+            )
         replay.rows["state"] = replay.rows["reward"][:, None] + 1
         batch, _ = replay.sample(spans[:3], 300, 8, np.random.default_rng(0))
     seen = set()

@@ -1,5 +1,6 @@
 import shutil
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -130,3 +131,18 @@ def test_the_paper_preset_trains(folder):
     with closing(learn(config, folder, range(5))) as learner:
         untrained = gate.prediction_errors(WorldModel(config), held_out(learner))
         assert gate.prediction_errors(learner.best, held_out(learner))[0] < 0.7 * untrained[0]
+
+
+def test_a_rollback_returns_the_learner_to_that_version_once(config, folder):
+    with closing(learn(config, folder, range(5))) as learner:
+        good = replace(learner.accepted, rollbacks=1)
+    with closing(learn(config, folder, range(5, 8))) as learner:
+        newest = learner.accepted.version
+        assert learner.return_to(good)
+        learner.save()
+    with closing(learn(config, folder, [])) as learner:
+        assert not learner.return_to(good)
+        for arrays in (learner.trainer.model.to_arrays(), Weights.read(folder.model).tensors):
+            np.testing.assert_equal(arrays, good.tensors)
+    with closing(learn(config, folder, [8])) as learner:
+        assert (learner.accepted.version, learner.accepted.rollbacks) == (newest + 1, 1)

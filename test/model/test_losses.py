@@ -40,6 +40,7 @@ def make(changes):
     model.reward_scale.fill_(0.5)
     batch = losses.Batch(
         torch.randint(256, (TIME, BATCH, 64, 64, 3), dtype=torch.uint8),
+        torch.zeros(TIME, BATCH, 0),
         torch.rand(TIME, BATCH, 1),
         torch.rand(TIME, BATCH),
         torch.ones(TIME, BATCH),

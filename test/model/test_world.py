@@ -59,10 +59,10 @@ def test_open_loop_prediction_follows_the_actions(paper):
     frames = torch.randint(256, (2, 1, 64, 64, 3), dtype=torch.uint8)
     actions = torch.zeros(5, 1, 6)
     torch.manual_seed(1)
-    pictures, still = paper.model.predict(frames, actions)
+    pictures, still = paper.model.predict(frames, torch.zeros(2, 1, 0), actions)
     actions[3] = 1
     torch.manual_seed(1)
-    _, pushed = paper.model.predict(frames, actions)
+    _, pushed = paper.model.predict(frames, torch.zeros(2, 1, 0), actions)
     assert (pictures.shape, pictures.dtype) == ((3, 1, 64, 64, 3), torch.uint8)
     assert (still != pushed)[:, 0].tolist() == [False, True, True]
 

@@ -5,9 +5,10 @@ from planet_ros.config import build
 from planet_ros.planning.cem import CEM
 
 
-def cem(actions=2, **changes):
+def cem(actions=2, seen=(-1.0, 1.0), **changes):
     settings = {"preset": "paper"} | {f"planner.{key}": value for key, value in changes.items()}
-    return CEM(build(settings).planner, actions, torch.Generator().manual_seed(0))
+    limits = torch.tensor(seen)[:, None].repeat(1, actions)
+    return CEM(build(settings).planner, limits, torch.Generator().manual_seed(0))
 
 
 def distance_to(target, seen=None):
@@ -59,3 +60,11 @@ def test_a_deadline_gives_the_plan_so_far():
     seen = []
     plan = cem().plan(distance_to(torch.zeros(12, 2), seen), deadline=0)
     assert (len(seen), plan.complete) == (1, False)
+
+
+@pytest.mark.parametrize(("widen", "most"), [(0, 0.2), (0.5, 0.6), (1, 1)])
+def test_it_keeps_to_the_range_of_the_data_unless_widened(widen, most):
+    tried = []
+    plan = cem(seen=(-0.4, 0.2), horizon=2, widen=widen).plan(distance_to(torch.ones(2, 2), tried))
+    assert float(torch.cat(tried).max()) == pytest.approx(most)
+    assert plan.actions.flatten().tolist() == pytest.approx([most] * 4, abs=0.01)

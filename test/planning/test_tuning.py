@@ -23,7 +23,14 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GP
 
 def batch_for(config, device="cpu"):
     rows = (config.training.chunk, config.training.batch)
-    shapes = [(*rows, 1), rows, rows, rows, (rows[1], config.model.belief + config.model.latent)]
+    shapes = [
+        (*rows, 0),
+        (*rows, 1),
+        rows,
+        rows,
+        rows,
+        (rows[1], config.model.belief + config.model.latent),
+    ]
     frames = torch.zeros(*rows, 64, 64, 3, dtype=torch.uint8, device=device)
     return losses.Batch(frames, *(torch.ones(shape, device=device) for shape in shapes))
 
@@ -31,9 +38,7 @@ def batch_for(config, device="cpu"):
 @pytest.mark.parametrize("make", [lambda: Agent.load(SHIPPED), lambda: Agent.untrained("paper", 6)])
 def test_predicted_returns_agree_with_plain_fp32(make):
     agent = make()
-    agent.observe(
-        np.full((3, 64, 64, 3), 90, np.uint8), np.zeros((3, agent.config.action_size), "f4")
-    )
+    agent.act(np.full((64, 64, 3), 90, np.uint8))
     actions = agent.planner.noise().clamp(-1, 1).cpu()
     with torch.inference_mode():
         fast, plain = (
@@ -82,7 +87,9 @@ def test_plans_and_losses_stay_on_their_device(preset, monkeypatch):
     model = WorldModel(config).to("meta")
     batch = batch_for(config, "meta")
     rollout = Rollout(model, config, generator)
-    plan = CEM(config.planner, 1, generator).plan(lambda *inputs: rollout(batch.start[:1], *inputs))
+    plan = CEM(config.planner, torch.ones(2, 1), generator).plan(
+        lambda *inputs: rollout(batch.start[:1], *inputs)
+    )
     loss = losses.world_loss(model, batch, config.training)[0]
     if model.actor:
         loss = loss + losses.behaviour_loss(model, model.actor, model.critic, batch.start, 3)[0]

@@ -1,10 +1,17 @@
+import os
+import struct
+import zlib
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
+from cv_bridge import CvBridge
 
-from planet_ros.data.messages import typestore
+from planet_ros.data.bags import find_bags
+from planet_ros.data.messages import IMAGES, typestore
 from planet_ros.errors import PlanetError
-from planet_ros.robot.images import decode, to_frame
+from planet_ros.robot.images import ENCODINGS, decode, to_frame
 
 TYPES = typestore().types
 HEADER = TYPES["std_msgs/msg/Header"](TYPES["builtin_interfaces/msg/Time"](0, 0), "")
@@ -97,3 +104,98 @@ def test_a_wide_image_is_cropped_and_never_stretched():
     assert not to_frame(image, (0, 100, 80, 80)).any()
     with pytest.raises(PlanetError, match="leaves the 640x480 image"):
         to_frame(image, (600, 0, 80, 80))
+
+
+METRES = np.array([[0.5, 1.0, 2.0, 3.0], [9.0, 0.0, np.nan, np.inf]])
+GREYS = [[0, 0, 128, 255], [255, 255, 255, 255]]  # over 1 m to 3 m
+MILLIMETRES = np.nan_to_num(1000 * METRES, posinf=0).astype("<u2")
+
+
+def png(pixels):
+    return cv2.imencode(".png", pixels)[1].tobytes()
+
+
+def inverse_depth():
+    with np.errstate(divide="ignore"):
+        stored = np.nan_to_num(20_000 / METRES + 100, posinf=0).round() * np.isfinite(METRES)
+    return struct.pack("<iff", 0, 20_000, 100) + png(stored.astype("u2"))
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        raw(MILLIMETRES, "16UC1", 3),
+        raw(MILLIMETRES.astype(">u2"), "16UC1"),
+        raw(METRES.astype("<f4"), "32FC1", 1),
+        raw(METRES.astype(">f4"), "32FC1"),
+        compressed(png(MILLIMETRES), "16UC1; png compressed "),
+        compressed(bytes(12) + png(MILLIMETRES), "16UC1; compressedDepth"),
+        compressed(inverse_depth(), "32FC1; compressedDepth png"),
+    ],
+)
+def test_depth_has_one_fixed_range_and_invalid_pixels_are_far(message):
+    assert np.abs(decode(message, (1, 3)) - np.array(GREYS)[..., None]).max() <= 1
+
+
+def test_a_compressed_image_keeps_its_bits_and_its_bayer_pattern():
+    grey = RGB[..., 0].astype("u2") * 257
+    np.testing.assert_array_equal(decode(compressed(png(grey), "mono16")), RGB[..., [0, 0, 0]])
+    mosaic = np.tile(np.uint8([[250, 120], [120, 10]]), (4, 4))
+    assert (decode(compressed(png(mosaic), "bayer_rggb8; png compressed ")) == ORANGE).all()
+
+
+@pytest.mark.parametrize("side", [9000, 60_000])
+def test_rvl_and_a_small_file_that_claims_a_huge_picture_are_refused(side):
+    with pytest.raises(PlanetError, match=r"rvl.*set the driver's compressedDepth format to png"):
+        decode(compressed(bytes(40), "16UC1; compressedDepth rvl"))
+    data = bytearray(png(RGB))
+    data[16:24] = struct.pack(">II", side, side)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    with pytest.raises(PlanetError, match="must have 1 to 67108864 pixels"):
+        decode(compressed(bytes(data)))
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_padding_never_changes_a_picture(encoding):
+    size, channels, _ = ENCODINGS[encoding]
+    random = np.random.default_rng(zlib.crc32(encoding.encode()))
+    for _ in range(10):
+        height, width = 2 * random.integers(2, 9, 2)
+        rows = height * 3 // 2 if encoding.startswith("nv") else height
+        pixels = random.integers(256, size=(rows, width, channels)).astype(f"u{size}")
+        padded = raw(pixels, encoding, random.integers(1, 20), height)
+        np.testing.assert_array_equal(decode(padded), decode(raw(pixels, encoding, 0, height)))
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    ["rgb8", "bgr8", "rgba8", "bgra8", "mono8", "8UC1", "8UC3", "mono16", "rgb16", "bgr16"],
+)
+def test_the_pixels_are_cv_bridges_where_it_is_right(encoding):
+    size, channels, _ = ENCODINGS[encoding]
+    pixels = np.random.default_rng(0).integers(256**size, size=(6, 8, channels)).astype(f"u{size}")
+    message = raw(pixels, encoding)
+    message.is_bigendian = 0  # which it cannot swap under NumPy 2
+    # Its colour conversion is a C++ module that PyPI's build lacks, so channels are ordered here.
+    theirs = CvBridge().imgmsg_to_cv2(message).reshape(6, 8, channels) * (255 / (256**size - 1))
+    order = [0, 0, 0] if channels == 1 else [0, 1, 2] if "rgb" in encoding else [2, 1, 0]
+    np.testing.assert_array_equal(decode(message), theirs[..., order].round())
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+def test_compressed_pixels_are_cv_bridges(suffix):
+    message = compressed(cv2.imencode(suffix, RGB)[1].tobytes())
+    theirs = CvBridge().compressed_imgmsg_to_cv2(message)
+    np.testing.assert_array_equal(decode(message), theirs[..., ::-1])
+
+
+@pytest.mark.skipif("PLANET_TEST_BAGS" not in os.environ, reason="PLANET_TEST_BAGS is not set")
+def test_every_public_image_decodes_and_compression_keeps_the_picture():
+    bags = find_bags(Path(os.environ["PLANET_TEST_BAGS"]))
+    found = [each for bag in bags for each in bag.read(lambda _, kind: kind in IMAGES)]
+    pictures = {each.topic: decode(each.parse()).astype(int) for each in found}
+    assert len(found) == 12
+    for topic, picture in pictures.items():
+        if "compressed" in topic:
+            error = np.abs(picture - pictures[topic.rpartition("/")[0]]).mean()
+            assert error <= (0 if "depth" in topic else 6)

@@ -1,6 +1,11 @@
+import json
+
 import pytest
 
-from rig import Launch, Probe
+from planet_ros.config import build
+from rig import Launch, Probe, until
+from robots import BASE, Base
+from support import TINY, untrained_weights
 
 
 @pytest.fixture
@@ -27,3 +32,41 @@ def run(tmp_path, launches):
         return launches[-1]
 
     return start
+
+
+@pytest.fixture
+def description():
+    return BASE
+
+
+@pytest.fixture
+def config(description):
+    return build(TINY | description)
+
+
+@pytest.fixture
+def robot(probe):
+    return Base(probe)
+
+
+@pytest.fixture
+def start(tmp_path, launches, probe, description, config):
+    """Starts the nodes beside a robot that is not the bridge, with an untrained model."""
+    (model := tmp_path / "start.safetensors").write_bytes(untrained_weights(config).to_bytes())
+    (path := tmp_path / "robot.yaml").write_text(
+        json.dumps(description | {"run.model": str(model)})
+    )
+
+    def launch(settings=None, learn="--no-learn", activate=True):
+        settings = settings or {}
+        folder = tmp_path / f"run{settings.get('run.namespace', '')}"
+        arguments = [path, learn, "--run-dir", folder]
+        arguments += [f"--set={key}={value}" for key, value in settings.items()]
+        launches.append(Launch.planet_run(arguments, tmp_path / f"launch{len(launches)}.log"))
+        launches[-1].wait_for("inactive")
+        if activate:
+            until(lambda: probe.node.count_subscribers("/step"))
+            probe.activate()
+        return launches[-1]
+
+    return launch

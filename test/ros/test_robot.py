@@ -5,80 +5,19 @@ import time
 import numpy as np
 import pytest
 from geometry_msgs.msg import Twist
-from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import Image
-from std_msgs.msg import Float64, Float64MultiArray
+from rcl_interfaces.srv import DescribeParameters
+from rosgraph_msgs.msg import Clock
 
-from planet_ros.config import build
-from planet_ros.config.files import read_settings
 from planet_ros.data.bags import find_bags
 from planet_ros.data.episodes import read_episodes
-from planet_ros.nodes.base import image_message
-from planet_ros.robot.records import Kind, Step
+from planet_ros.robot.records import Kind, split_stamp
 from rig import until
-from support import TINY, untrained_weights
-
-CONFIG = """
-rate: 5
-camera: {topic: /camera/image_raw}
-command: {topic: /cmd_vel, type: Twist, fields: [angular.z], low: [-2], high: [2]}
-control: {budget: 0.06, timeout: 0.7, noise: 0.2, clean_every: 0}
-"""
-
-
-class Robot:
-    """Its 30 Hz camera shows the number of the last command, which is also its reward."""
-
-    def __init__(self, probe):
-        self.commands = []
-        self.blind = lambda number, frame: False
-        self.frames = 0
-        node = probe.node
-        self.camera = node.create_publisher(Image, "/camera/image_raw", qos_profile_sensor_data)
-        self.reward = node.create_publisher(Float64, "/reward", 100)
-        node.create_subscription(Twist, "/cmd_vel", self.obey, 100)
-        node.create_timer(1 / 30, self.show)
-
-    def obey(self, message):
-        self.commands.append(message.angular.z)
-        self.reward.publish(Float64(data=float(len(self.commands))))
-
-    def show(self):
-        self.frames += 1
-        if not self.blind(len(self.commands), self.frames):
-            pixels = np.full((96, 128, 3), len(self.commands), np.uint8)
-            self.camera.publish(image_message(pixels, stamp=0))
-
-    def wait_for(self, more):
-        count = len(self.commands) + more
-        until(lambda: len(self.commands) >= count)
+from robots import Base, steps_heard
 
 
 @pytest.fixture
-def config(tmp_path):
-    (tmp_path / "robot.yaml").write_text(CONFIG)
-    return build(read_settings(str(tmp_path / "robot.yaml")) | TINY)
-
-
-@pytest.fixture
-def robot(probe):
-    return Robot(probe)
-
-
-@pytest.fixture
-def launch(run, probe, robot, weights, tmp_path):
-    (tmp_path / "start.safetensors").write_bytes(weights.to_bytes())
-    launch = run(tmp_path / "robot.yaml", "--no-learn", "--model", tmp_path / "start.safetensors")
-    launch.wait_for("inactive")
-    until(lambda: robot.reward.get_subscription_count() and robot.camera.get_subscription_count())
-    time.sleep(0.5)
-    assert not robot.commands
-    assert probe.change_state("activate")
-    return launch
-
-
-def steps_heard(probe):
-    return probe.listen(Float64MultiArray, "/step", lambda message: Step.unpack(message.data))
+def launch(start, robot):
+    return start()
 
 
 def test_pairing_with_a_fast_camera_dropped_frames_and_a_late_recorder(
@@ -96,7 +35,7 @@ def test_pairing_with_a_fast_camera_dropped_frames_and_a_late_recorder(
     for bag in find_bags(tmp_path / "run" / "bags"):
         for episode in read_episodes(bag, config)[0]:
             numbers = episode.frames[1:, 0, 0, 0]
-            assert episode.commands[1:, 0].tolist() == [robot.commands[n - 1] for n in numbers]
+            assert episode.motions[1:, 0].tolist() == [robot.commands[n - 1] for n in numbers]
             assert episode.rewards[1:].tolist() == numbers.tolist()
             rows += numbers.tolist()
     assert len(set(robot.commands)) > 15  # so a shift by one could not pass
@@ -105,61 +44,96 @@ def test_pairing_with_a_fast_camera_dropped_frames_and_a_late_recorder(
     assert not {12, 13} & set(rows)  # frame 12 never came
 
 
-def test_a_swap_in_mid_episode_and_bad_weights_refused(launch, probe, robot, config):
-    steps, problems, send = steps_heard(probe), probe.problems(), probe.weights_sender("/weights")
-    good = untrained_weights(config, version=2, seed=1).to_bytes()
-    other = untrained_weights(config.model_copy(update={"rate": 2.0}), version=2).to_bytes()
-    for data, cause in [
-        (good[:-9], "truncated"),
-        (good[:-4] + bytes(4 * [1]), "checksum"),
-        (other, "rate"),
-    ]:
-        send(data)
-        until(lambda cause=cause: any(cause in problem for problem in problems))
+@pytest.mark.parametrize("shadow", [False, True])
+def test_when_someone_else_drives_their_command_is_recorded(
+    shadow, start, probe, robot, config, tmp_path
+):
+    topic = "/cmd_vel" if shadow else "/mux"
+    person, turn = probe.node.create_publisher(Twist, topic, 10), Twist()
+    turn.angular.z = 1.25
+    probe.node.create_timer(0.05, lambda: person.publish(turn))
+    steps, aside = steps_heard(probe), probe.listen(Twist, "/shadow")
+    launch = start({"safety.shadow": True} if shadow else {"command.applied_topic": topic})
+    until(lambda: len(steps) > 12)
+    assert launch.interrupt() == 0
+    assert (set(robot.commands) == {1.25}) == bool(aside) == shadow
+    (bag,) = find_bags(tmp_path / "run" / "bags")
+    motions = np.concatenate([each.motions[1:, 0] for each in read_episodes(bag, config)[0]])
+    np.testing.assert_allclose(motions[-5:], 1.25)
+
+
+def test_safe_parameters_change_live_and_the_rest_do_not(launch, probe, robot):
+    robot.moves()
+    assert probe.set_parameter("safety.high", [0.0])
+    assert probe.set_parameter("safety.low", [-0.01])
     robot.wait_for(2)
-    assert {step.version for step in steps} == {1}
-    send(good)
-    until(lambda: sum(step.version == 2 and step.kind is Kind.PLANNED for step in steps) > 2)
-    assert {step.episode for step in steps} == {0}
-    assert (np.diff([step.number for step in steps]) == 1).all()
-    assert Kind.STOP not in {step.kind for step in steps}
-    assert "swap: model version 2 replaces 1" in launch.output
+    del robot.commands[:]
+    robot.wait_for(5)
+    assert all(-0.01 <= each <= 0 for each in robot.commands)
+    assert probe.set_parameter("control.timeout", 1)
+    refused = {"safety.high": [9.0], "control.noise": 7.0, "rate": 2.0, "use_sim_time": True}
+    assert not any(probe.set_parameter(*each) for each in refused.items())
+    names = ["control.noise", "planner.horizon"]
+    answer = probe.call(DescribeParameters, "/controller/describe_parameters", names=names)
+    noise, horizon = answer.descriptors
+    assert (noise.read_only, noise.floating_point_range[0].to_value) == (False, 2)
+    assert (horizon.read_only, horizon.description) == (True, "Steps planned ahead.")
 
 
-def test_the_robot_is_stopped_whenever_control_ends(launch, probe, robot):
-    steps, problems = steps_heard(probe), probe.problems()
-
-    def moves():
-        robot.wait_for(3)
-        until(lambda: robot.commands[-1] != 0)
-
-    moves()
-    robot.blind = lambda *_: True
-    until(lambda: any("no frames on /camera/image_raw" in problem for problem in problems))
-    until(lambda: robot.commands[-2:] == [0, 0])
-    assert (steps[-1].kind, steps[-1].last) == (Kind.STOP, True)
-    robot.blind = lambda *_: False
-    moves()
-    assert steps[-1].episode == 1
-
-    assert probe.change_state("deactivate")
-    until(lambda: robot.commands[-1] == 0)
-    count = len(robot.commands)
-    time.sleep(0.6)
-    assert len(robot.commands) == count
-
-    assert probe.change_state("activate")
-    moves()
-    launch.process.kill()  # the launcher alone
-    until(lambda: not launch.members())
-    until(lambda: robot.commands[-1] == 0)
-    assert "Traceback" not in launch.output
+def test_diagnostics_come_from_every_node_and_name_a_wrong_topic_or_type(start, probe, robot):
+    heard = [
+        probe.figures(f"/{name}") for name in ("controller", "watchdog", "recorder", "learner")
+    ]
+    wrong = start({"camera.topic": "/camera/image"}, "--learn", activate=False)
+    until(lambda: all(heard) and "(likely: /camera/image_raw)" in heard[0]["text"])
+    assert "nobody publishes /camera/image; check camera.topic" in heard[0]["text"]
+    assert wrong.interrupt() == 0
+    start({"command.type": "TwistStamped"})
+    until(lambda: "listens to /cmd_vel uses geometry_msgs/msg/Twist, not" in heard[0]["text"])
+    until(lambda: abs(float(heard[0]["rate_hz"]) - 5) < 1.5)
+    assert all(float(heard[0][key]) > 0 for key in ("plan_ms", "frame_age_ms", "surprise_nats"))
 
 
-def test_with_no_model_it_refuses_to_activate(run, probe, robot, config, tmp_path):
-    launch = run(tmp_path / "robot.yaml", "--no-learn")
-    launch.wait_for("inactive")
+def test_two_robots_in_two_namespaces_do_not_cross(start, probe):
+    robots = {name: Base(probe, name) for name in ("/left", "/right")}
+    launches = {name: start({"run.namespace": name}, activate=False) for name in robots}
+    probe.activate("/left/controller")
+    robots["/left"].moves()
+    assert not robots["/right"].commands
+    probe.activate("/right/controller")
+    launches["/left"].node("controller").kill()
+    launches["/left"].wait_for("the watchdog stopped the robot")
+    robots["/right"].wait_for(8)
+    assert robots["/left"].commands[-1] == 0
+    assert 0 not in robots["/right"].commands
+
+
+def test_with_sim_time_it_ticks_by_the_clock_and_a_jump_back_begins_an_episode(start, probe, robot):
+    clock, state = probe.node.create_publisher(Clock, "/clock", 10), {"now": 10**8, "step": 5000}
+
+    def advance():  # at half speed
+        state["now"] += state["step"]
+        message = Clock()
+        message.clock.sec, message.clock.nanosec = split_stamp(state["now"])
+        clock.publish(message)
+
+    probe.node.create_timer(0.01, advance)
+    steps = steps_heard(probe)
+    start({"use_sim_time": True})
+    robot.moves()
+    began, count = state["now"], len(steps)
+    until(lambda: state["now"] - began >= 1.2e6)
+    assert 4 <= len(steps) - count <= 8  # and 12 by the wall clock
+    episode, state["now"] = steps[-1].episode, 0
+    until(lambda: steps[-1].episode > episode and steps[-1].kind is Kind.PLANNED)
+    state["step"] = 0
+    robot.is_stopped_and_then_left_alone()
+
+
+def test_with_no_model_it_refuses_to_activate(start, probe, robot):
+    launch = start({"run.model": '""'}, activate=False)
     assert not probe.change_state("activate")
-    launch.wait_for("cannot activate with no model")
+    launch.wait_for("cannot activate: there is no model")
+    time.sleep(0.3)
     assert launch.interrupt() == 0
     assert not robot.commands

@@ -42,7 +42,7 @@ def test_lockstep_learns_from_nothing_and_resumes(run, tmp_path):
     (episode,), dropped = read_episodes(find_bags(bags[6])[0], config)
     with PixelTask(config) as env:
         env.reset(seed=episode_seed(4, 6))
-        frames, rewards, *_ = zip(*map(env.step, episode.commands[1:]), strict=True)
+        frames, rewards, *_ = zip(*map(env.step, episode.motions[1:]), strict=True)
     assert (episode.steps, dropped) == (10, {})
     np.testing.assert_array_equal(frames, episode.frames[1:])
     np.testing.assert_allclose(rewards, episode.rewards[1:])

@@ -1,0 +1,15 @@
+# The simulated rover of `planet rover`. To the controller it is a robot like any other.
+/**:
+  ros__parameters:
+    rate: 5
+    run: {namespace: /planet_sim/rover}
+    camera: {topic: camera/image_raw}
+    command:
+      topic: cmd_vel
+      type: Twist
+      fields: [linear.x, angular.z]
+      low: [-0.2, -1.5]
+      high: [0.5, 1.5]
+    reward:
+      function: rover_reward.py:reward
+      inputs: [odom, marker]  # for labelling only: the model sees the camera alone

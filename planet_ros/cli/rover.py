@@ -1,0 +1,23 @@
+"""`planet rover`: the simulated wheeled robot, live or recorded."""
+
+import argparse
+import math
+from pathlib import Path
+
+from planet_ros.cli.node import stop_on_signals
+from planet_ros.cli.nodes import describe
+from planet_ros.cli.run import require_ros, supervise
+from planet_ros.config import build
+
+
+def main(args: argparse.Namespace) -> int:
+    from planet_sim.rover import NAMESPACE
+    from planet_sim.rover.teleop import record
+
+    if args.record:
+        bags = record(Path(args.record).expanduser(), 60 * args.minutes, args.seed)
+        print(f"{len(bags)} bags in {args.record}")
+        return 0
+    require_ros()
+    settings = {"run.nodes": ["rover"], "run.namespace": NAMESPACE, "run.token": "rover"}
+    return supervise(describe(build(settings | {"seed": args.seed})), stop_on_signals(), math.inf)

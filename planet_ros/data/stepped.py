@@ -1,0 +1,42 @@
+"""Rows from a bag with the controller's step records, which say exactly what it used."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from planet_ros.config import Config
+from planet_ros.data.tracks import Track
+from planet_ros.errors import PlanetError
+from planet_ros.robot.images import decode
+from planet_ros.robot.observation import Observation
+from planet_ros.robot.pairing import Row
+from planet_ros.robot.records import Step, stamp_of
+
+
+def stepped_rows(steps: Track, frames: Track, config: Config) -> Iterator[Row]:
+    """Frames are found by stamp, so the order in which things were recorded is irrelevant."""
+    places = {stamp_of(frame): index for index, (_, frame) in enumerate(frames.items())}
+    stamps = [Step.unpack(message.data.tolist()).stamp for _, message in steps.items()]
+    episode, before = 0, None
+    for index in np.unique(stamps, return_index=True)[1]:
+        step = Step.unpack(steps[index].data.tolist())
+        _check("commands have {} values", len(step.command), config.action_size)
+        episode += before is not None and before.episode != step.episode
+        seen: Observation | str = "no frame"
+        if step.has_frame and step.stamp in places:
+            seen = Observation(decode(frames[places[step.stamp]]), step.readings)
+            _check("frames have the shape {}", seen.frame.shape, config.frame_shape)
+            _check("state has {} values", len(step.readings), config.state_size)
+        # A stop has no frame, and ends its episode without a loss.
+        if step.has_frame or not step.last:
+            time = steps.times[index] - step.frame_age
+            yield Row(episode, step.number, time, step.stamp, seen, step.motion, step.camera_stamp)
+        before = step
+
+
+def _check(what: str, found: object, expected: object) -> None:
+    if found != expected:
+        raise PlanetError(
+            f"its {what.format(found)}, and the config's {expected}; use the config that it was "
+            "recorded with"
+        )

@@ -1,0 +1,79 @@
+"""Topics that others own: what to subscribe with, and what is wrong when nothing connects."""
+
+import difflib
+import importlib
+from collections.abc import Callable, Collection
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from planet_ros.errors import PlanetError
+
+PACKAGES = {
+    "Image": "sensor_msgs",
+    "CompressedImage": "sensor_msgs",
+    "JointState": "sensor_msgs",
+    "Imu": "sensor_msgs",
+    "Odometry": "nav_msgs",
+    "Twist": "geometry_msgs",
+    "TwistStamped": "geometry_msgs",
+    "JointTrajectory": "trajectory_msgs",
+}
+
+
+def full_type(name: str) -> str:
+    return name if "/" in name else f"{PACKAGES.get(name, 'std_msgs')}/msg/{name}"
+
+
+def message_class(name: str) -> Any:
+    module, _, short = full_type(name).replace("/", ".").rpartition(".")
+    try:
+        return getattr(importlib.import_module(module), short)
+    except (ImportError, AttributeError):
+        raise PlanetError(f"the type {name} is unknown; source its package") from None
+
+
+def newest(depth: int = 1) -> QoSProfile:
+    """A best-effort reader hears both kinds of publisher."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def fitting(offers: Collection[Any], depth: int) -> QoSProfile:
+    """The strongest profile that all of these publishers satisfy."""
+    profiles = [offer.qos_profile for offer in offers]
+    qos = QoSProfile(depth=depth)
+    if any(each.reliability == ReliabilityPolicy.BEST_EFFORT for each in profiles):
+        qos.reliability = ReliabilityPolicy.BEST_EFFORT
+    if all(each.durability == DurabilityPolicy.TRANSIENT_LOCAL for each in profiles):
+        qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
+    return qos
+
+
+def unconnected(
+    node: Node, topic: str, kinds: Collection[str], setting: str, listens: bool = False
+) -> str:
+    """Why no other node publishes on a topic, or `listens` to it, with one of these types."""
+    ends: Callable[[str], list[Any]] = (
+        node.get_subscriptions_info_by_topic if listens else node.get_publishers_info_by_topic
+    )
+
+    def types(name: str) -> set[str]:
+        ours = ("controller", "watchdog", "recorder")
+        return {each.topic_type for each in ends(name) if each.node_name not in ours}
+
+    wanted, found = set(map(full_type, kinds)), types(topic)
+    if found & wanted:
+        return ""
+    verb = "listens to" if listens else "publishes"
+    if found:
+        return f"what {verb} {topic} uses {min(found)}, not {min(wanted)}; check {setting}'s type"
+    # TwistStamped is as likely as Twist, and CompressedImage as Image.
+    stems = {kind.removesuffix("Stamped").replace("Compressed", "") for kind in wanted}
+    names = [
+        name
+        for name, _ in node.get_topic_names_and_types()
+        if any(k.removesuffix("Stamped").replace("Compressed", "") in stems for k in types(name))
+    ]
+    likely = ", ".join(difflib.get_close_matches(topic, names, 5, 0)) or "none of that type"
+    return f"nobody {verb} {topic}; check {setting} (likely: {likely})"

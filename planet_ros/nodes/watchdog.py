@@ -1,0 +1,75 @@
+"""The watchdog: stops the robot when an active controller dies or hangs."""
+
+import math
+import time
+from typing import Any
+
+from rclpy.executors import SingleThreadedExecutor
+from std_msgs.msg import UInt32
+
+from planet_ros.control.inputs import Inputs
+from planet_ros.control.priority import ask_for_priority
+from planet_ros.errors import PlanetError
+from planet_ros.nodes.base import LATCHED, Role
+from planet_ros.nodes.port import CommandPort
+from planet_ros.robot import records
+from planet_ros.robot.limiter import Limiter
+
+POLL_SECONDS = 0.01
+LINGER_SECONDS = 5.0  # for an active controller to end first, when both are told to
+
+
+class Watchdog(Role):
+    name = "watchdog"
+
+    def start(self) -> None:
+        if not self.config.watched or not self.config.action_size:
+            raise PlanetError("there is nothing to watch; give the controller's parameters")
+        self.inputs, self.limiter = Inputs(self.config), Limiter(self.config)
+        self.port = CommandPort(self, self.inputs)
+        self.tripped = self.create_publisher(UInt32, self.topic(records.TRIPPED), LATCHED)
+        self.create_subscription(UInt32, self.topic(records.HEARTBEAT), self._on_beat, 1)
+        self.armed = self.tripped_on = self.trips = 0  # the first two are activations, or 0
+        self.heard = self.stop_until = self.next_stop = 0.0
+
+    def _on_beat(self, message: UInt32) -> None:
+        self.armed, self.heard = message.data, time.monotonic()
+        if self.armed not in (0, self.tripped_on):  # a person has activated it again
+            self.tripped_on, self.stop_until = 0, 0.0
+
+    def spin(self, executor: SingleThreadedExecutor) -> None:
+        ask_for_priority(3)
+        patience, now, leave = self.config.safety.watchdog, time.monotonic(), math.inf
+        while now < self.stop_until or not self.done.is_set() or (self.armed and now < leave):
+            executor.spin_once(timeout_sec=POLL_SECONDS)
+            before, now = now, time.monotonic()
+            leave = min(leave, now + LINGER_SECONDS) if self.done.is_set() else leave
+            if now - before > patience / 2:  # it stalled itself, and beats may be waiting
+                self.heard = max(self.heard, now - patience / 2)
+            if self.armed and now - self.heard > patience:
+                self._trip(now)
+            if self.next_stop <= now < self.stop_until:
+                self._stop(now)
+        self.port.flush()
+
+    def _trip(self, now: float) -> None:
+        self.tripped_on, self.armed, self.trips = self.armed, 0, self.trips + 1
+        self.stop_until = now + self.config.safety.stop_seconds
+        self.limiter.release()
+        self._stop(now)
+        self.tripped.publish(UInt32(data=self.tripped_on))
+        self.publish_diagnostics()
+
+    def _stop(self, now: float) -> None:
+        self.next_stop = now + records.BEAT_SECONDS
+        if (command := self.limiter.stop(self.inputs.measured())) is not None:
+            self.port.send(command)
+
+    def fault(self) -> str:
+        return bool(self.tripped_on) * (
+            "the controller fell silent, so the watchdog stopped the robot; find out why, then "
+            "activate it again"
+        )
+
+    def status(self) -> tuple[str, dict[str, Any]]:
+        return "", {"armed": bool(self.armed), "trips": self.trips}

@@ -1,0 +1,52 @@
+"""From the messages of one moment to what the model gets, live or recorded."""
+
+from collections.abc import Iterable
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planet_ros.config.robot import Camera, StateInput
+from planet_ros.errors import PlanetError
+from planet_ros.robot.images import decode, to_frame
+
+Frame = NDArray[np.uint8]
+
+
+class Observation(NamedTuple):
+    frame: Frame  # (cameras x 64, 64, 3)
+    readings: tuple[float, ...] = ()  # of the state inputs
+
+
+def view(message: Any, camera: Camera) -> Frame:
+    """One camera's part of a frame."""
+    return to_frame(decode(message, camera.depth_range), camera.crop)
+
+
+def read_state(messages: Iterable[Any], source: StateInput) -> list[float]:
+    """Each field's newest finite value, from a topic's fresh messages, newest first.
+
+    One message may not do: an arm and its gripper often share `/joint_states`.
+    """
+    found: dict[str, float] = {}
+    for message in messages:
+        for name in source.fields:
+            if np.isfinite(value := _field(message, name)):
+                found.setdefault(name, value)
+        if not set(source.fields) - found.keys():
+            return [found[name] for name in source.fields]
+    missing = next(name for name in source.fields if name not in found)
+    raise PlanetError(f"no fresh {missing} on {source.topic}")
+
+
+def _field(message: Any, name: str) -> float:
+    try:
+        if name.isdecimal():
+            return float(message.data[int(name)])
+        if hasattr(message, "effort"):  # by name, as the order of joints varies
+            quantity, _, joint = name.partition(".")
+            return float(getattr(message, quantity)[list(message.name).index(joint)])
+        return float(attrgetter(name)(message))
+    except (AttributeError, IndexError, TypeError, ValueError):
+        return np.nan

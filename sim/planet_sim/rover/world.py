@@ -1,0 +1,84 @@
+"""The rover in its room."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from planet_sim import suite
+
+WIDTH, HEIGHT, FRAME_RATE = 320, 240, 20
+WHEEL_RADIUS, HALF_TRACK = 0.05, 0.1  # metres, as in rover.xml
+LOW, HIGH = (-0.2, -1.5), (0.5, 1.5)  # m/s forwards, and rad/s to the left
+COMMAND_TIMEOUT = 0.5
+EPISODE_SECONDS = 15
+REACH = 0.4  # metres between centres; they touch at 0.27
+IN_VIEW, OUT_OF_VIEW = 0.45, 0.8  # radians to the side; the picture ends at 0.66
+
+
+class Rover:
+    """Time moves on one camera frame per `advance`."""
+
+    def __init__(self) -> None:
+        self.physics = suite.physics_from(Path(__file__).with_name("rover.xml"))
+        self.renderer = suite.Renderer(self.physics, WIDTH, HEIGHT)
+        self.command, self.command_age = np.zeros(2), 0.0
+
+    def reset(self, seed: int, episode: int) -> None:
+        """In every third episode the marker starts out of view."""
+        random = np.random.default_rng([seed, episode])
+        near, far = (OUT_OF_VIEW, math.pi) if episode % 3 == 2 else (0, IN_VIEW)
+        while True:
+            place, marker = random.uniform(-2, 2, (2, 2))
+            if 1.2 <= math.dist(place, marker) <= 3:
+                break
+        east, north = marker - place
+        heading = math.atan2(north, east) + random.choice([-1, 1]) * random.uniform(near, far)
+        with self.physics.reset_context():
+            self.physics.data.qpos[:2] = place
+            self.physics.data.qpos[3:7] = math.cos(heading / 2), 0, 0, math.sin(heading / 2)
+            self.physics.data.mocap_pos[0, :2] = marker
+        self.drive(0, 0)
+
+    def drive(self, forward: float, turn: float) -> None:
+        self.command = np.nan_to_num([forward, turn]).clip(LOW, HIGH)
+        self.command_age = 0.0
+
+    def advance(self) -> None:
+        forward, turn = self.command * (self.command_age < COMMAND_TIMEOUT - 1e-9)
+        self.physics.set_control((forward + HALF_TRACK * turn * np.array([-1, 1])) / WHEEL_RADIUS)
+        self.physics.step(round(1 / FRAME_RATE / self.physics.timestep()))
+        self.command_age += 1 / FRAME_RATE
+
+    def render(self) -> Any:
+        """BGR, as most cameras send."""
+        return self.renderer.render()[..., ::-1]
+
+    @property
+    def pose(self) -> tuple[float, float, float]:
+        x, y, _, w, _, _, z = self.physics.data.qpos[:7]
+        return float(x), float(y), 2 * math.atan2(z, w)
+
+    @property
+    def twist(self) -> tuple[float, float]:
+        """The measured forward and turning speeds."""
+        speeds, heading = self.physics.data.qvel, self.pose[2]
+        return float(speeds[0] * math.cos(heading) + speeds[1] * math.sin(heading)), float(
+            speeds[5]
+        )
+
+    @property
+    def marker(self) -> tuple[float, float]:
+        x, y, _ = self.physics.data.mocap_pos[0]
+        return float(x), float(y)
+
+    @property
+    def to_marker(self) -> tuple[float, float]:
+        """Its distance, and its angle to the left."""
+        (x, y, heading), (goal_x, goal_y) = self.pose, self.marker
+        angle = math.remainder(math.atan2(goal_y - y, goal_x - x) - heading, math.tau)
+        return math.hypot(goal_x - x, goal_y - y), angle
+
+    def close(self) -> None:
+        self.physics.free()
