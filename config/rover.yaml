@@ -8,8 +8,9 @@
       topic: cmd_vel
       type: Twist
       fields: [linear.x, angular.z]
-      low: [-0.2, -1.5]
+      low: [-0.3, -1.5]
       high: [0.5, 1.5]
+    control: {budget: 0.05}
     reward:
       function: rover_reward.py:reward
       inputs: [odom, marker]  # for labelling only: the model sees the camera alone

@@ -20,8 +20,10 @@ from std_srvs.srv import Trigger
 
 from planet_ros.nodes.base import LATCHED, LOSSLESS, bytes_message
 
+PATIENCE = float(os.environ.get("PLANET_TEST_PATIENCE", 90))  # seconds
 
-def until(condition, seconds=90):
+
+def until(condition, seconds=PATIENCE):
     end = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < end, "timed out"

@@ -32,6 +32,9 @@ BASE = CONTROL | {
     "command.low": [-2],
     "command.high": [2],
 }
+# A learner that soon has new weights.
+QUICK = {"record.max_seconds": 0.8, "training.seed_episodes": 2, "gate.hold_every": 2}
+QUICK |= {"gate.error_ratio": 1000, "gate.plan_quality": -9}
 ARM = CONTROL | {
     "extra_cameras.wrist.topic": "wrist",
     "state.joints.topic": "joint_states",
@@ -46,8 +49,10 @@ ARM = CONTROL | {
 }
 
 
-def steps_heard(probe):
-    return probe.listen(Float64MultiArray, "/step", lambda message: Step.unpack(message.data))
+def steps_heard(probe, namespace=""):
+    return probe.listen(
+        Float64MultiArray, f"{namespace}/step", lambda message: Step.unpack(message.data)
+    )
 
 
 class Robot:

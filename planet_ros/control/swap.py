@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from planet_ros.agent import Agent
 from planet_ros.config import Config, check_match
 from planet_ros.control.pilot import HISTORY, Pilot
 from planet_ros.errors import PlanetError
 from planet_ros.files import write_atomically
+from planet_ros.model.world import WorldModel
 from planet_ros.robot.observation import Observation
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
@@ -74,7 +76,7 @@ class Swapper:
                 return
             agent = self._build(weights)
         except PlanetError as error:
-            self.refuse(error)
+            self.refuse(str(error))
             return
         self.previous = self.data
         with self._storing():
@@ -83,9 +85,9 @@ class Swapper:
             write_atomically(self.folder.current, data)
         self._offer(agent, weights, data)
 
-    def refuse(self, error: PlanetError) -> None:
+    def refuse(self, cause: str) -> None:
         self.refused += 1
-        self.problem = f"refused weights, and kept the current model: {error}"
+        self.problem = f"refused weights, and kept the current model: {cause}"
         log.warning(self.problem)
 
     def pause(self) -> str:
@@ -154,6 +156,12 @@ class Swapper:
     def _offer(self, agent: Agent, weights: Weights, data: bytes) -> None:
         self.current, self.data = replace(weights, tensors={}), data
         self.ready.put((agent, weights.version))
+
+
+def size_limit(config: Config) -> int:
+    """Bytes that no model for this config comes near."""
+    with torch.device("meta"):
+        return 2**20 + 2 * sum(each.nbytes for each in WorldModel(config).state_dict().values())
 
 
 def _parse(data: bytes) -> Weights:

@@ -40,12 +40,8 @@ def planning_threads(config: Config) -> int:
     return torch.get_num_threads() if plans_are_large(config) else 1
 
 
-def keep_freed_memory(reserve: int = 0) -> None:
-    """Stop glibc from handing large blocks back to the kernel, to fault them in again at once.
-
-    `reserve` bytes are faulted in now, for this thread's later use.
-    """
+def keep_freed_memory() -> None:
+    """Stop glibc from handing large blocks back to the kernel, to fault them in again at once."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(M_MMAP_MAX, 0)
         mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
-        bytearray(b"\1") * reserve

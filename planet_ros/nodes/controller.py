@@ -33,8 +33,6 @@ from planet_ros.robot.observation import Frame
 from planet_ros.robot.records import SimTag, Step
 from planet_ros.weights import Weights
 
-WEIGHTS_ROOM = 32 * 2**20  # bytes
-
 
 class Controller(Role, LifecycleNode):
     """Configures itself. It activates itself only beside the bridge of its own launch."""
@@ -64,9 +62,7 @@ class Controller(Role, LifecycleNode):
         self.swapper.install(self.pilot)
         self._connect()
         self.resources.callback(self._deactivate)
-        # Weights are copied several times on the thread that also takes frames. Into new pages,
-        # that can last longer than a planning budget, so have used ones ready.
-        keep_freed_memory(reserve=WEIGHTS_ROOM)
+        keep_freed_memory()  # or each swap would fault in new pages, with the GIL held
         gc.freeze()  # or a full collection walks all of torch, for longer than a tick
 
         self.trigger_configure()
@@ -230,7 +226,7 @@ class Controller(Role, LifecycleNode):
             "frame_age_ms": round(1e3 * driver.frame_age, 2),
             "surprise_nats": round(agent.surprise, 2) if agent else 0,
         }
-        return self._problem(bool(missed)) or self.swapper.problem, figures
+        return ". ".join(filter(None, (self._problem(bool(missed)), self.swapper.problem))), figures
 
     def _problem(self, missing_ticks: bool) -> str:
         loop, command = self.loop, self.config.command

@@ -1,58 +1,56 @@
 """The controller's weights topic and swap services. Their work is done on a thread of its own."""
 
 import logging
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from contextlib import closing
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
 from std_msgs.msg import UInt8MultiArray
 from std_srvs.srv import Trigger
 
-from planet_ros.control.swap import Swapper
-from planet_ros.errors import PlanetError, one_line
+from planet_ros.control.swap import Swapper, size_limit
+from planet_ros.errors import one_line
 from planet_ros.nodes.base import LATCHED, Role, bytes_message
+from planet_ros.nodes.receiver import Receiver
 from planet_ros.robot import records
 
 log = logging.getLogger(__name__)
 
 
 class Swaps:
-    def __init__(
-        self, node: Role, swapper: Swapper, after_lockstep_swap: Callable[[], None]
-    ) -> None:
+    def __init__(self, node: Role, swapper: Swapper, on_ready: Callable[[], None]) -> None:
         self.node, self.swapper = node, swapper
-        self.after_lockstep_swap = after_lockstep_swap
+        self.ready = node.create_guard_condition(on_ready)
         self.worker = node.resources.enter_context(ThreadPoolExecutor(1, "loader"))
-        self.waiting: deque[Any] = deque(maxlen=8)  # a flood drops the oldest
         self.rollbacks = node.create_publisher(
             UInt8MultiArray, node.topic(records.ROLLBACK), LATCHED
         )
-        node.create_subscription(
-            UInt8MultiArray, node.topic(records.WEIGHTS), self._on_weights, LATCHED
-        )
+        self.limit = size_limit(node.config)
+        topic = node.resolve_topic_name(node.topic(records.WEIGHTS))
+        node.resources.enter_context(closing(Receiver(topic, self.limit, self._on_weights)))
         self._serve("pause_swaps", swapper.pause)
         self._serve("resume_swaps", swapper.resume)
         self._serve("rollback", self._roll_back)
         self._tell_learner()
 
-    def _on_weights(self, message: UInt8MultiArray) -> None:
-        self.waiting.append(message.data)
-        job = self.worker.submit(self._prepare)
-        if self.node.config.lockstep:
-            job.result()
-            self.after_lockstep_swap()
+    def _on_weights(self, size: int, data: bytes) -> None:
+        """It waits for the worker, so in a flood the topic drops all but the newest."""
+        self.worker.submit(self._prepare, size, data).result()
+        self.ready.trigger()
 
-    def _prepare(self) -> None:
+    def _prepare(self, size: int, data: bytes) -> None:
         try:
-            if self.waiting:
-                self.swapper.prepare(self.waiting.popleft().tobytes())
+            if size > self.limit:
+                self.swapper.refuse(
+                    f"the model is oversized: {size} bytes, and one for this config has under "
+                    f"{self.limit}; check what publishes it"
+                )
+            else:
+                self.swapper.prepare(data)
         except Exception as error:  # no message may end control
-            self.swapper.refuse(
-                PlanetError(f"loading failed ({one_line(error)}); check their source")
-            )
+            self.swapper.refuse(f"loading failed ({one_line(error)}); check what publishes them")
 
     def _roll_back(self) -> str:
         outcome = self.swapper.roll_back()

@@ -57,15 +57,17 @@ def start(tmp_path, launches, probe, description, config):
         json.dumps(description | {"run.model": str(model)})
     )
 
-    def launch(settings=None, learn="--no-learn", activate=True):
+    nodes = probe.node.get_node_names_and_namespaces
+
+    def launch(settings=None, *switches, activate=True):
         settings = settings or {}
         folder = tmp_path / f"run{settings.get('run.namespace', '')}"
-        arguments = [path, learn, "--run-dir", folder]
+        arguments = [path, *(switches or ["--no-learn"]), "--run-dir", folder]
         arguments += [f"--set={key}={value}" for key, value in settings.items()]
         launches.append(Launch.planet_run(arguments, tmp_path / f"launch{len(launches)}.log"))
         launches[-1].wait_for("inactive")
         if activate:
-            until(lambda: probe.node.count_subscribers("/step"))
+            until(lambda: "--no-record" in switches or ("recorder", "/") in nodes())
             probe.activate()
         return launches[-1]
 

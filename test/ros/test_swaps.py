@@ -11,11 +11,8 @@ from planet_ros.robot.records import Kind
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
 from rig import until
-from robots import steps_heard
+from robots import QUICK, steps_heard
 from support import untrained_weights
-
-QUICK = {"record.max_seconds": 0.8, "training.seed_episodes": 2, "gate.hold_every": 2}
-QUICK |= {"gate.error_ratio": 1000, "gate.plan_quality": -9}
 
 
 def test_bad_weights_are_refused_with_their_cause_and_good_ones_swap_in_mid_episode(
@@ -38,7 +35,7 @@ def test_bad_weights_are_refused_with_their_cause_and_good_ones_swap_in_mid_epis
         (newer, "has format 2"),
         (replace(good, config=config.model_copy(update={"rate": 2.0})).to_bytes(), "rate = 2.0"),
         (replace(good, rewarded=False).to_bytes(), "no reward"),
-        (bytes(weights_module.MAX_BYTES + 1), "oversized"),
+        (bytes(40 * 2**20), "oversized"),
     ]:
         send(data)
         launch.wait_for(cause)

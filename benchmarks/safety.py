@@ -1,0 +1,177 @@
+"""Stop latencies, kills and the soak, with real processes and the default safety settings.
+
+    PYTHONPATH=test python benchmarks/safety.py {stops,kills} NEW_FOLDER
+    PYTHONPATH=test python benchmarks/safety.py soak NEW_FOLDER --model ROVER_MODEL
+
+Use a DDS domain with no robot on it.
+"""
+
+import argparse
+import json
+import random
+import sys
+import time
+from collections import Counter, defaultdict
+from contextlib import ExitStack, closing
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from std_msgs.msg import Bool
+
+from planet_ros.config import build
+from planet_ros.data.bags import find_bags
+from planet_ros.data.episodes import read_episodes
+from planet_ros.errors import PlanetError
+from planet_ros.files import write_atomically
+from planet_ros.robot.records import Kind
+from planet_ros.weights import Weights
+from planet_sim.rover import NAMESPACE
+from rig import Launch, Probe, until
+from robots import BASE, Base, steps_heard
+from support import untrained_weights
+
+TIMINGS = ("safety.", "control.timeout", "control.budget")
+ROBOT = {key: value for key, value in BASE.items() if not key.startswith(TIMINGS)} | {"rate": 10}
+TRIALS, KILLS = 5, 20
+
+
+def start(folder: Path, probe: Probe, stack: ExitStack, *arguments: str) -> Launch:
+    write_atomically(folder / "start.safetensors", untrained_weights(build(ROBOT)).to_bytes())
+    (folder / "robot.yaml").write_text(json.dumps(ROBOT))
+    given = [folder / "robot.yaml", f"--run-dir={folder}", f"--model={folder}/start.safetensors"]
+    launch = Launch.planet_run([*given, *arguments], folder / "log")
+    stack.callback(lambda: launch.members() and launch.kill())
+    launch.wait_for("inactive")
+    time.sleep(4)  # for the other nodes to load
+    probe.activate()
+    return launch
+
+
+def stops(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str, object]:
+    """Milliseconds from each cause to the robot's first stop command: the median and the most."""
+    robot, button = Base(probe), probe.node.create_publisher(Bool, "/estop", 10)
+    delays = defaultdict(list)
+
+    def measure(name, cause, since=None):
+        robot.moves()
+        time.sleep(random.uniform(0, 0.1))
+        count, began = len(robot.commands), time.monotonic()
+        cause()
+        robot.is_stopped_and_then_left_alone()
+        stopped = robot.times[robot.commands.index(0, count)]
+        delays[name].append(1e3 * (stopped - (since() if since else began)))
+
+    def go_blind():
+        robot.blind = lambda *_: True
+
+    for _ in range(TRIALS):
+        launch = start(args.folder, probe, stack, "--no-learn")
+        controller = launch.node("controller")
+        measure("camera", go_blind, lambda: robot.last_frame)
+        robot.blind = lambda *_: False
+        measure("estop", lambda: button.publish(Bool(data=True)))
+        button.publish(Bool(data=False))
+        until(lambda: probe.trigger("reset_estop"))
+        probe.activate()
+        measure("sigstop", controller.suspend)
+        controller.resume()
+        launch.wait_for("then run `ros2 lifecycle")
+        probe.activate()
+        measure("sigkill", controller.kill)
+        launch.finish()
+    return {name: np.percentile(each, [50, 100]).round().tolist() for name, each in delays.items()}
+
+
+def kills(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str, object]:
+    Base(probe)
+    steps, learner = steps_heard(probe), probe.figures("/learner")
+    settings = ("record.max_seconds=4", "training.seed_episodes=2", "gate.hold_every=2")
+    launch = start(args.folder, probe, stack, *(f"--set={each}" for each in settings))
+    until(lambda: int(learner.get("updates", 0)))
+    loaded, updates = 0, []
+    for _ in range(KILLS):
+        for role in ("learner", "recorder"):
+            time.sleep(random.uniform(2, 5))
+            launch.node(role).kill()
+            for path in args.folder.rglob("*.safetensors"):
+                loaded += bool(Weights.read(path))
+        updates.append(int(learner["updates"]))
+    until(lambda: int(learner["updates"]) > updates[-1])
+    launch.interrupt()
+    # A step is kept if it can be learned from, with its frame and its reward.
+    kept = {float(motion) for bag in find_bags(args.folder / "bags") for motion in _learnable(bag)}
+    lost = [step.motion[0] not in kept for step in steps[1:-1]]
+    holes = [len(list(run)) / ROBOT["rate"] for is_lost, run in groupby(lost) if is_lost]
+    return _ticks(steps) | {
+        "model_files_loaded": loaded,
+        "resumptions": launch.output.count("resumed at update"),
+        "updates_first_last": [updates[0], int(learner["updates"])],
+        "longest_holes_s": sorted(holes, reverse=True)[:KILLS],
+    }
+
+
+def _learnable(bag) -> list[float]:
+    try:
+        return [x for each in read_episodes(bag, build(ROBOT))[0] for x in each.motions[1:, 0]]
+    except PlanetError:
+        return []
+
+
+def soak(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str, object]:
+    """Memory is each process's own pages, without mapped files such as the replay."""
+    steps = steps_heard(probe, NAMESPACE)
+    rover = Launch(
+        [sys.executable, "-m", "planet_ros", "rover", "--seed=2000"], args.folder / "rover"
+    )
+    given = ["rover", f"--run-dir={args.folder}", f"--model={args.model}"]
+    launch = Launch.planet_run(given, args.folder / "log")
+    for each in (rover, launch):
+        stack.callback(each.interrupt)
+    time.sleep(8)
+    probe.activate(f"{NAMESPACE}/controller")
+    nodes = {role: launch.node(role) for role in ("controller", "watchdog", "recorder", "learner")}
+    nodes["receiver"] = launch.node("planet_ros.nodes.receiver")
+    memory, end = defaultdict(list), time.monotonic() + 60 * args.minutes
+    while time.monotonic() < end:
+        for role, process in nodes.items():
+            memory[role].append(((used := process.memory_info()).rss - used.shared) / 1e6)
+        time.sleep(1)
+    return _ticks(steps) | {
+        "swaps": launch.output.count("swap: model"),
+        "reached_missed": [
+            rover.output.count(f"{each} the marker") for each in ("reached", "missed")
+        ],
+        "peak_mb_by_sixth": {
+            role: [round(max(part)) for part in np.array_split(sizes, 6)]
+            for role, sizes in memory.items()
+        },
+    }
+
+
+def _ticks(steps: list) -> dict[str, object]:
+    steps = steps[: -1 if steps[-1].kind is Kind.STOP else None]
+    intervals = np.diff([step.stamp for step in steps]) / 1e3
+    return {
+        "ticks": dict(Counter(step.kind.name for step in steps)),
+        "longest_interval_error_ms": round(
+            float(np.abs(intervals - np.median(intervals)).max()), 1
+        ),
+    }
+
+
+def main() -> None:
+    jobs = {job.__name__: job for job in (stops, kills, soak)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=jobs)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--model")
+    parser.add_argument("--minutes", type=float, default=30)
+    args = parser.parse_args()
+    args.folder.mkdir(parents=True)
+    with closing(Probe()) as probe, ExitStack() as stack:
+        print(json.dumps(jobs[args.job](args, probe, stack)))
+
+
+if __name__ == "__main__":
+    main()
