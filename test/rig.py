@@ -1,13 +1,16 @@
 """Real nodes in real processes, and a node of the test's own to talk to them."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import psutil
+import pytest
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
@@ -21,6 +24,9 @@ from std_srvs.srv import Trigger
 from planet_ros.nodes.base import LATCHED, LOSSLESS, bytes_message
 
 PATIENCE = float(os.environ.get("PLANET_TEST_PATIENCE", 90))  # seconds
+needs_namespaces = pytest.mark.skipif(
+    os.geteuid() != 0 or not shutil.which("ip"), reason="making namespaces needs root and `ip`"
+)
 
 
 def until(condition, seconds=PATIENCE):
@@ -82,6 +88,33 @@ class Launch:
         for process in self.members():
             process.kill()
         self.process.wait()
+
+
+class Host:
+    """Linux namespaces that stand in for another machine, or another disk."""
+
+    def __init__(self, *namespaces):
+        self.holder = subprocess.Popen(
+            ["unshare", *namespaces, "sh", "-c", "echo && exec sleep infinity"],
+            stdout=subprocess.PIPE,
+        )
+        self.holder.stdout.readline()
+        self.prefix = ["nsenter", f"--target={self.holder.pid}", *namespaces, f"--wd={Path.cwd()}"]
+
+    def run(self, *command):
+        subprocess.run([*self.prefix, *map(str, command)], check=True)
+
+    def planet_run(self, arguments, log, *environment):
+        planet = ["env", *environment, sys.executable, "-m", "planet_ros", "run"]
+        return Launch([*self.prefix, *planet, *arguments], log)
+
+    def close(self):
+        self.holder.kill()
+        self.holder.communicate()
+
+
+def options(settings):
+    return [f"--set={key}={value}" for key, value in settings.items()]
 
 
 class Probe:

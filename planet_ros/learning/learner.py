@@ -65,6 +65,7 @@ class Learner:
         self.inherited = start.steps if start else 0  # steps behind the model that no bag here has
         self.owed = 0
         self.unsaved: set[Path] = set()  # files that lag behind `accepted`
+        self.relearned = 0  # the update by which a changed reward has been learned
         self.primed = 0  # spans whose states have been inferred
         if checkpoint:
             self.inherited, self.owed = checkpoint.extra["inherited"], checkpoint.extra["owed"]
@@ -96,6 +97,7 @@ class Learner:
         self.best, self.inherited, self.owed = None, 0, 0
         self.folder.best.unlink(missing_ok=True)
         self._earn(self.experience.lengths, 1)
+        self.relearned = self.trainer.updates + self.owed
 
     def return_to(self, weights: Weights) -> bool:
         """Follow a controller's rollback, unless that is done. The caller then saves."""
@@ -141,6 +143,8 @@ class Learner:
             data.held_spans, gate.WINDOWS, gate.CONTEXT + gate.AHEAD, self.random
         )
         verdict = gate.judge(self.trainer.acting_model(), self.best, held, self.config)
+        if self.owed and self.trainer.updates < self.relearned:
+            verdict = verdict._replace(refusal="it is still learning the changed reward")
         if not verdict.refusal:
             self._accept(is_best=verdict.error_ratio <= 1)
         self.save()

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from planet_ros.config import build
-from rig import Launch, Probe, until
+from rig import Launch, Probe, options, until
 from robots import BASE, Base
 from support import TINY, untrained_weights
 
@@ -26,7 +26,7 @@ def launches():
 @pytest.fixture
 def run(tmp_path, launches):
     def start(*arguments, settings=None):
-        arguments += tuple(f"--set={key}={value}" for key, value in (settings or {}).items())
+        arguments += tuple(options(settings or {}))
         log = tmp_path / f"launch{len(launches)}.log"
         launches.append(Launch.planet_run([*arguments, "--run-dir", tmp_path / "run"], log))
         return launches[-1]
@@ -63,7 +63,7 @@ def start(tmp_path, launches, probe, description, config):
         settings = settings or {}
         folder = tmp_path / f"run{settings.get('run.namespace', '')}"
         arguments = [path, *(switches or ["--no-learn"]), "--run-dir", folder]
-        arguments += [f"--set={key}={value}" for key, value in settings.items()]
+        arguments += options(settings)
         launches.append(Launch.planet_run(arguments, tmp_path / f"launch{len(launches)}.log"))
         launches[-1].wait_for("inactive")
         if activate:

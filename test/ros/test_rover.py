@@ -12,12 +12,12 @@ from planet_ros.data.bags import find_bags
 from planet_ros.files import share_folder
 from planet_sim.rover import NAMESPACE
 from planet_sim.rover.world import Rover
-from rig import Launch, until
+from rig import Launch, options, until
 from support import TINY
 
 SMALLER = {
     "rover --record": ["--minutes=1.25"],
-    "train": [*(f"--set={key}={value}" for key, value in TINY.items()), "--updates=8"],
+    "train": [*options(TINY), "--updates=8"],
     "run": ["--set=safety.watchdog=2"],
 }
 
