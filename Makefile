@@ -1,5 +1,6 @@
 # A sourced ROS 2 is used if there is one. Without it, `setup` installs PyPI's builds of rclpy.
-VENV ?= .venv
+WHEELS ?= jazzy
+VENV ?= .venv$(if $(filter-out jazzy,$(WHEELS)),-$(WHEELS))
 BIN := $(VENV)/bin
 STAMP := $(VENV)/.installed-$(or $(ROS_DISTRO),wheels)
 PYTHON ?= $(if $(ROS_DISTRO),/usr/bin/python3,python3)
@@ -19,12 +20,12 @@ system:
 	  $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y $(SYSTEM_PACKAGES); \
 	fi
 
-$(STAMP): requirements/python.txt requirements/ros-wheels.txt setup.py | system
+$(STAMP): requirements/python.txt requirements/ros-$(WHEELS).txt setup.py | system
 	$(PYTHON) -m venv --clear $(if $(ROS_DISTRO),--system-site-packages) $(VENV)
 	# With its dependencies, because a CUDA build of torch has more of them than the lock file.
 	$(BIN)/pip install --constraint requirements/python.txt $$(grep '^torch==' requirements/python.txt)
 	$(BIN)/pip install --no-deps -r requirements/python.txt
-	$(if $(ROS_DISTRO),,$(BIN)/pip install --no-deps --require-hashes -r requirements/ros-wheels.txt)
+	$(if $(ROS_DISTRO),,$(BIN)/pip install --no-deps --require-hashes -r requirements/ros-$(WHEELS).txt)
 	$(BIN)/pip install --no-deps --no-build-isolation --use-pep517 --editable .
 	touch $@
 

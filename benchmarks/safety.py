@@ -12,7 +12,7 @@ import random
 import sys
 import time
 from collections import Counter, defaultdict
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from itertools import groupby
 from pathlib import Path
 
@@ -32,7 +32,10 @@ from robots import BASE, Base, steps_heard
 from support import untrained_weights
 
 TIMINGS = ("safety.", "control.timeout", "control.budget")
-ROBOT = {key: value for key, value in BASE.items() if not key.startswith(TIMINGS)} | {"rate": 10}
+ROBOT = {key: value for key, value in BASE.items() if not key.startswith(TIMINGS)} | {
+    "rate": 10,
+    "reward.peak": 5000,
+}
 TRIALS, KILLS = 5, 20
 
 
@@ -86,36 +89,34 @@ def stops(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str,
 def kills(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str, object]:
     Base(probe)
     steps, learner = steps_heard(probe), probe.figures("/learner")
-    settings = ("record.max_seconds=4", "training.seed_episodes=2", "gate.hold_every=2")
+    settings = ["record.max_seconds=4", "training.seed_episodes=2", "gate.hold_every=2"]
+    settings += ["training.updates=10"]  # so that many kills come while it writes
     launch = start(args.folder, probe, stack, *(f"--set={each}" for each in settings))
-    until(lambda: int(learner.get("updates", 0)))
-    loaded, updates = 0, []
-    for _ in range(KILLS):
-        for role in ("learner", "recorder"):
-            time.sleep(random.uniform(2, 5))
+    until(lambda: int(learner.get("model_version", 0)) > 1)
+    loaded, first, moments = 0, int(learner["updates"]), []
+    for count in range(1, KILLS + 1):
+        for role in ("recorder", "learner"):
+            time.sleep(random.uniform(0, 3))
             launch.node(role).kill()
-            for path in args.folder.rglob("*.safetensors"):
-                loaded += bool(Weights.read(path))
-        updates.append(int(learner["updates"]))
-    until(lambda: int(learner["updates"]) > updates[-1])
+            moments += [len(steps)] * (role == "recorder")
+            loaded += sum(bool(Weights.read(each)) for each in args.folder.rglob("*.safetensors"))
+        until(lambda count=count: launch.output.count("resumed at update") >= count)
     launch.interrupt()
     # A step is kept if it can be learned from, with its frame and its reward.
-    kept = {float(motion) for bag in find_bags(args.folder / "bags") for motion in _learnable(bag)}
-    lost = [step.motion[0] not in kept for step in steps[1:-1]]
-    holes = [len(list(run)) / ROBOT["rate"] for is_lost, run in groupby(lost) if is_lost]
+    places, kept = {step.stamp: place for place, step in enumerate(steps)}, set()
+    for bag in find_bags(args.folder / "bags"):
+        with suppress(PlanetError):
+            for episode in read_episodes(bag, build(ROBOT))[0]:
+                kept.update(range(places[episode.end] - episode.steps + 1, places[episode.end] + 1))
+    runs = groupby(range(1, len(steps) - 1), kept.__contains__)
+    holes = [len(list(run)) / ROBOT["rate"] for is_kept, run in runs if not is_kept]
+    unsaved = [(at - 1 - max(each for each in kept if each < at)) / ROBOT["rate"] for at in moments]
     return _ticks(steps) | {
+        "most_lost_before_a_kill_s": max(unsaved),
         "model_files_loaded": loaded,
-        "resumptions": launch.output.count("resumed at update"),
-        "updates_first_last": [updates[0], int(learner["updates"])],
+        "updates_first_last": [first, int(learner["updates"])],
         "longest_holes_s": sorted(holes, reverse=True)[:KILLS],
     }
-
-
-def _learnable(bag) -> list[float]:
-    try:
-        return [x for each in read_episodes(bag, build(ROBOT))[0] for x in each.motions[1:, 0]]
-    except PlanetError:
-        return []
 
 
 def soak(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str, object]:
@@ -154,6 +155,7 @@ def _ticks(steps: list) -> dict[str, object]:
     intervals = np.diff([step.stamp for step in steps]) / 1e3
     return {
         "ticks": dict(Counter(step.kind.name for step in steps)),
+        "first_missed": [place for place, step in enumerate(steps) if step.kind][:9],
         "longest_interval_error_ms": round(
             float(np.abs(intervals - np.median(intervals)).max()), 1
         ),

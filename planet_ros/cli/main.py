@@ -82,7 +82,7 @@ def make_parser() -> argparse.ArgumentParser:
     inspect.add_argument("--picture", metavar="FILE", help="save a PNG of what the model will see")
     rover = command("rover", "rover", "run a simulated wheeled robot, or record its driver")
     rover.add_argument("--record", metavar="DIR", help="write teleop bags there, with no ROS")
-    rover.add_argument("--minutes", type=at_least(0.01, float), default=20, help="to record (20)")
+    rover.add_argument("--minutes", type=at_least(0.01, float), default=30, help="to record (30)")
     rover.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="of the starts")
     bench = command("bench", "bench", "time planning, training, decoding and start-up here")
     for sub in (evaluate, inspect, bench):

@@ -132,15 +132,19 @@ def describe(config: Config) -> list[Process]:
     if config.sim.task:
         for topic in ("/rosout", "/parameter_events", "/clock"):
             arguments += ["-r", f"{topic}:={config.topic(topic)}"]
-    profile = {"FASTRTPS_DEFAULT_PROFILES_FILE": str(share_folder() / "config" / "fastdds.xml")}
-    has_own = any(f"FAST{name}_DEFAULT_PROFILES_FILE" in os.environ for name in ("RTPS", "DDS"))
-    return [
-        Process(
-            role,
-            config.namespace or "/",
-            arguments,
-            {} if has_own else profile,
-            restart=role in ("recorder", "learner", "watchdog") and not config.lockstep,
-        )
-        for role in config.run.nodes
-    ]
+    processes = []
+    for role in config.run.nodes:
+        restart = role in ("recorder", "learner", "watchdog") and not config.lockstep
+        # Large best-effort messages need shared memory.
+        bulky = role == "recorder" and (config.record.raw_frames or config.record.topics)
+        profile = _profile("fastdds-udp.xml" if restart and not bulky else "fastdds.xml")
+        processes.append(Process(role, config.namespace or "/", arguments, profile, restart))
+    return processes
+
+
+def _profile(name: str) -> dict[str, str]:
+    """The environment that loads it, unless the user has a profile of their own."""
+    variables = [f"FAST{each}_DEFAULT_PROFILES_FILE" for each in ("RTPS", "DDS")]  # Jazzy, later
+    if any(variable in os.environ for variable in variables):
+        return {}
+    return dict.fromkeys(variables, str(share_folder() / "config" / name))

@@ -6,6 +6,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     # Hafner et al., 2019, with the reward weight of its code.
     "paper": {
+        "sim.random_share": 0.0,
         "model.vision": "convolutional",
         "model.normalise": False,
         "model.belief": 200,

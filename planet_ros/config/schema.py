@@ -17,7 +17,7 @@ Device = Literal["auto", "cpu"]
 class Control(Section):
     budget: float = setting(0.02, "Seconds from taking a frame to sending its command.", 1e-3, 10)
     timeout: float = setting(0.3, "Seconds without a new plan before the stop command.", 0.01, 60)
-    noise: float = setting(0.0, "Exploration noise, in half ranges. In simulation: 0.3.", 0, 2)
+    noise: float = setting(0.0, "Exploration noise, in half ranges. In simulation: 0.2.", 0, 2)
     clean_every: int = setting(5, "Every n-th episode, from the first, has no noise. 0: none.", 0)
 
     def noise_in(self, episode: int) -> float:
@@ -35,6 +35,7 @@ class Sim(Section):
     task: str = setting("", "A dm_control suite task, as `domain-task`. Empty: a real robot.")
     action_repeat: int = setting(4, "Simulator steps per command.", 1, 100)
     steps: int = setting(1000, "Simulator steps per episode.", 2, 1_000_000)
+    random_share: float = setting(0.2, "Share of a noisy episode spent in random bursts.", 0, 1)
     clock: Literal["realtime", "lockstep"] = setting("realtime", "How simulated time advances.")
     episodes: int = setting(0, "End the run after this many episodes. 0: never.", 0)
 
@@ -51,15 +52,21 @@ class Run(Section):
 
 class Model(Section):
     vision: Literal["keypoints", "convolutional"] = setting("keypoints", "Encoder and decoder.")
-    normalise: bool = setting(True, "Scale frames and rewards by the data. Off: 5-bit frames.")
+    normalise: bool = setting(
+        True, "Scale frames and reward errors by the data. Off: 5-bit frames."
+    )
     keypoints: int = setting(16, "Keypoints that the encoder finds.", 1, 256)
+    blobs: int = setting(32, "Blobs that its decoder paints, per camera.", 1, 256)
+    transition: Literal["both", "deterministic", "stochastic"] = setting(
+        "both", "The paths of the RSSM. Either alone is one of the paper's comparisons."
+    )
     belief: int = setting(128, "Size of the GRU's state.", 1, 4096)
     latent: int = setting(16, "Size of the Gaussian state.", 1, 1024)
     hidden: int = setting(128, "Width of the dense layers.", 1, 4096)
     layer: Literal["norm_silu", "relu"] = setting("norm_silu", "What follows a dense layer.")
     min_std: float = setting(0.05, "Floor of the Gaussian state's deviation.", 1e-4, 1)
     behaviour: bool = setting(True, "Also learn an actor and a critic, to guide the planner.")
-    discount: float = setting(0.97, "Per step, in plans and values.", 0.5, 1)
+    discount: float = setting(0.98, "Per step, in plans and values.", 0.5, 1)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -108,8 +115,8 @@ class Training(Section):
     weight_decay: float = setting(0.05, "Decoupled weight decay.", 0, 10)
     gradient_norm: float = setting(100.0, "Gradients are clipped to this norm.", 1e-3)
     average: float = setting(0.04, "Rate of the moving average that acts. 1: none.", 1e-4, 1)
-    image_weight: float = setting(0.01, "Weight of half the squared pixel error, summed.", 0)
-    reward_weight: float = setting(100.0, "Weight of half the squared reward error.", 0)
+    image_weight: float = setting(0.02, "Weight of half the squared pixel error, summed.", 0)
+    reward_weight: float = setting(10.0, "Weight of half the squared reward error.", 0)
     state_weight: float = setting(1.0, "Weight of half the state inputs' squared error.", 0)
     kl_weight: float = setting(6.0, "Weight of the KL, averaged over distances.", 0)
     kl_balance: float = setting(0.8, "Share of the KL that trains the prior. 0: plain KL.", 0, 1)
@@ -118,8 +125,9 @@ class Training(Section):
     overshoot_stride: int = setting(5, "Overshoot from every n-th step of a chunk.", 1)
     overshoot_sample: bool = setting(False, "Sample latents when overshooting. Off: means.")
     overshoot_kl: float = setting(0.02, "Weight of a further distance's KL against the first.", 0)
-    overshoot_reward: float = setting(100.0, "Weight of the reward error when overshooting.", 0)
+    overshoot_reward: float = setting(10.0, "Weight of the reward error when overshooting.", 0)
     behaviour_rate: float = setting(1e-3, "Learning rate of the actor and critic.", 0, 1)
+    replay_value: float = setting(3.0, "Weight of real returns in the critic, on teleop data.", 0)
     imagined_starts: int = setting(96, "Imagined rollouts per update.", 1)
     imagined_steps: int = setting(8, "Steps of each.", 1, 100)
     precision: Precision = setting("auto", "`auto` is bf16 where the processor has it.")
@@ -132,6 +140,7 @@ class Gate(Section):
     held_share: float = setting(0.0, "Or this share of them, if more. From `--bags`: 0.1.", 0, 0.5)
     error_ratio: float = setting(1.3, "Most held-out error, over the best model's.", 1)
     plan_quality: float = setting(0.3, "Least plan quality: 0 is random, 1 the best model.", -9, 1)
+    plans_from: int = setting(2000, "Updates of a new model before its plans are judged.", 0)
 
 
 class Config(Section):

@@ -96,8 +96,10 @@ class Driver:
     def repeat(self) -> None:
         """A tick with no new plan holds the last command, unless its episode is over."""
         if self.step and not self.step.last:
-            motion = self.pilot.scale.still if self.limiter.positions else self.sent[1]
-            self._send(Kind.REPEATED, np.array(self.step.command), motion)
+            held = np.array(self.step.command), self.pilot.scale.still
+            self._send(
+                Kind.REPEATED, *(held if self.limiter.positions else self.limiter.move(held[0]))
+            )
 
     def skip(self, ticks: int) -> None:
         """Ticks that a stall swallowed. They leave a gap in the step numbers."""
@@ -134,7 +136,7 @@ class Driver:
         self.step = Step(
             episode=episode,
             number=before.number + 1 + self.skipped if before and before.episode == episode else 0,
-            kind=kind,
+            kind=Kind.SHADOW if decision and self.inputs.config.safety.shadow else kind,
             last=decision.arrival.last if decision else kind is Kind.STOP,
             stamp=max(time.time_ns() // 1000, before.stamp + 1 if before else 0),
             has_frame=decision is not None,

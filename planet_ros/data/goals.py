@@ -1,20 +1,20 @@
-"""A reward from pictures of the task done: how much a frame looks like the nearest of them."""
+"""A reward from pictures of the task done: how much a frame has of what they share."""
 
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from planet_ros.config import Config
 from planet_ros.config.schema import FRAME_SIZE
-from planet_ros.data.rewards import Function
+from planet_ros.data.rewards import Function, Moment
 from planet_ros.errors import PlanetError, one_line
 from planet_ros.robot.images import to_frame
 from planet_ros.robot.observation import Frame
 
-GRID = 8  # frames are compared at this size, so that a near miss still counts
+LEVELS = 4  # of each of red, green and blue
+GRID = 4  # cells each way
 
 
 def load_goals(config: Config) -> Function | None:
@@ -28,12 +28,23 @@ def load_goals(config: Config) -> Function | None:
         raise PlanetError(f"{folder} holds no PNG or JPEG; check reward.goals")
     try:
         pictures = (np.asarray(Image.open(file).convert("RGB")) for file in files)
-        goals = np.stack([_coarse(to_frame(each, config.camera.crop)) for each in pictures])
+        goals = np.stack([_colours(to_frame(each, config.camera.crop)) for each in pictures])
     except (OSError, Image.DecompressionBombError) as error:
         raise PlanetError(f"cannot read a goal ({one_line(error)}); remove it") from None
-    return lambda moment: -np.square(goals - _coarse(moment.frame)).mean(1).min()
+    # What differs between the pictures, such as the background, drops out.
+    shared = np.percentile(goals, 10, axis=0)
+
+    def likeness(moment: Moment) -> float:
+        # With the root, an object's part grows as its width does, so a distant one still counts.
+        return float(np.sqrt(np.minimum(_colours(moment.frame), shared) * shared).sum())
+
+    return likeness
 
 
-def _coarse(frame: Frame) -> NDArray[np.float64]:
-    small = cv2.resize(frame[:FRAME_SIZE], (GRID, GRID), interpolation=cv2.INTER_AREA)
-    return np.asarray(small).ravel() / 255
+def _colours(frame: Frame) -> NDArray[np.float64]:
+    """Histograms of the main camera's view: one of all of it, then one of each cell."""
+    colour = (frame[:FRAME_SIZE] // (256 // LEVELS)) @ LEVELS ** np.arange(3)
+    lane = np.arange(FRAME_SIZE) * GRID // FRAME_SIZE
+    bins = (GRID * lane[:, None] + lane) * LEVELS**3 + colour
+    cells = np.bincount(bins.ravel(), minlength=GRID**2 * LEVELS**3).reshape(GRID**2, -1)
+    return np.concatenate([cells.sum(0), cells.ravel()]) / colour.size

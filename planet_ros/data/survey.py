@@ -10,11 +10,12 @@ import numpy as np
 
 from planet_ros.config.robot import TWIST_FIELDS
 from planet_ros.data.bags import Bag
-from planet_ros.data.messages import COMMANDS, IMAGES, TWISTS, Message
+from planet_ros.data.messages import ARRAYS, COMMANDS, IMAGES, TWISTS, Message
 from planet_ros.errors import PlanetError
 from planet_ros.robot import commands
 from planet_ros.robot.images import decode
 
+ARRAY_BYTES = 1024  # a longer array is no command
 GAP = 3  # usual intervals without a message
 
 
@@ -31,7 +32,9 @@ class Topic:
         with suppress(PlanetError):
             if self.type in IMAGES and not self.picture:
                 self.picture = _describe_image(message)
-            elif self.type in COMMANDS:
+            elif self.type in COMMANDS and (
+                self.type not in ARRAYS or len(message.data) < ARRAY_BYTES
+            ):
                 self._add_command(message.parse())
 
     def _add_command(self, message: Any) -> None:

@@ -75,7 +75,7 @@ class Teleop:
             start, end = (each + config.control.budget for each in (before, time))
             motion = applied.motion(start, end).tolist() if start >= known else "no command yet"
             seen = self._observe(time, views, state)
-            yield Row(episode, index, time, round(time * 1e6), seen, motion)
+            yield Row(episode, index, time, round(time * 1e6), seen, motion, foreign=True)
             before = time
 
     def _observe(

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planet_ros.data.messages import Message
+from planet_ros.errors import PlanetError
 
 JUMP = 10**9  # nanoseconds; a topic that goes back by more has had its clock reset
 
@@ -46,6 +47,10 @@ class Track:
         self.received, self.sent, self.keys = array("q"), array("q"), array("q")
 
     def add(self, message: Message) -> None:
+        if message.type != self.example.type:
+            raise PlanetError(
+                f"{message.topic} has both {self.example.type} and {message.type}; record only one"
+            )
         self.received.append(message.received)
         self.sent.append(message.sent)
         self.keys.append(self.spool.put(message.data))

@@ -35,6 +35,7 @@ class Experience:
         self.held: list[list[Span]] = []
         self.episodes = 0
         self.lengths: list[int] = []  # in steps, of each episode
+        self.foreign = 0  # steps that someone else drove
         self.newest = 0  # stamp of the latest step
         self.postponed: list[Bag] = []  # for want of disk space
         self.problem = ""
@@ -76,9 +77,10 @@ class Experience:
         """All of a bag's episodes, or none. Returns the checksum of their rewards."""
         episodes: dict[int, list[Span]] = defaultdict(list)
         dropped: Counter[str] = Counter()
-        checksum = 0
+        checksum = foreign = 0
         for stretch in self.reader.read(bag, dropped):
             episodes[stretch.number].append(self.replay.add(stretch))
+            foreign += stretch.foreign * stretch.steps
             self.newest = max(self.newest, stretch.end)
             checksum = zlib.crc32(stretch.rewards.astype("<f4").tobytes(), checksum)
         for problem in bag.problems:
@@ -99,7 +101,7 @@ class Experience:
                 if len(self.held) > max(gate.held, gate.held_share * index):
                     self.training += self.held.pop(0)
             self.lengths.append(sum(span.length - 1 for span in spans))
-        self.episodes = index
+        self.episodes, self.foreign = index, self.foreign + foreign
         return checksum
 
     @property

@@ -26,8 +26,14 @@ class Verdict(NamedTuple):
 
 
 @torch.inference_mode()
-def judge(candidate: WorldModel, best: WorldModel | None, held: Batch, config: Config) -> Verdict:
-    """`held` is chunks of CONTEXT + AHEAD steps that neither model has trained on."""
+def judge(
+    candidate: WorldModel, best: WorldModel | None, held: Batch, config: Config, young: bool = False
+) -> Verdict:
+    """`held` is chunks of CONTEXT + AHEAD steps that neither model has trained on.
+
+    A `young` best model is no judge of plans. It would refuse all that differ from its own, and
+    then go on collecting the data that suits it.
+    """
     errors = prediction_errors(candidate, held)
     finite = all(value.isfinite().all() for value in candidate.state_dict().values())
     if not finite or not math.isfinite(sum(errors)):
@@ -38,7 +44,9 @@ def judge(candidate: WorldModel, best: WorldModel | None, held: Batch, config: C
     ratio = math.sqrt(
         (errors[0] + 1e-9) / (image + 1e-9) * (errors[1] + REWARD_FLOOR) / (reward + REWARD_FLOOR)
     )
-    quality = plan_quality(candidate, best, held, config) if config.reward.given else 1.0
+    quality = (
+        plan_quality(candidate, best, held, config) if config.reward.given and not young else 1.0
+    )
     refusal = ""
     if ratio > config.gate.error_ratio:
         refusal = f"its held-out error is {ratio:.2f} times the best model's"

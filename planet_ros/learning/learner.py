@@ -125,6 +125,7 @@ class Learner:
         normalise(self.trainer, data, self.config, first=not self.trainer.updates and not self.best)
         self._prime()
         share = data.steps / (data.steps + self.inherited)
+        self.trainer.foreign = data.foreign / data.steps
         count = min(self.owed, recipe.updates)
         totals: Counter[str] = Counter()
         for _ in range(count):
@@ -142,7 +143,8 @@ class Learner:
         held, _ = data.replay.sample(
             data.held_spans, gate.WINDOWS, gate.CONTEXT + gate.AHEAD, self.random
         )
-        verdict = gate.judge(self.trainer.acting_model(), self.best, held, self.config)
+        young = not self.inherited and self.trainer.updates < self.config.gate.plans_from
+        verdict = gate.judge(self.trainer.acting_model(), self.best, held, self.config, young)
         if self.owed and self.trainer.updates < self.relearned:
             verdict = verdict._replace(refusal="it is still learning the changed reward")
         if not verdict.refusal:

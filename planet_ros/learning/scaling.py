@@ -6,11 +6,12 @@ from planet_ros.config import Config
 from planet_ros.learning.experience import Experience
 from planet_ros.learning.trainer import Trainer
 
+LEAST_SPREAD = 0.055
 OUTGROWN = 20  # scaled rewards are about 0 to 1, and one this large is of another task or unit
 
 
 def normalise(trainer: Trainer, data: Experience, config: Config, first: bool) -> None:
-    """Scales are fixed by the `first` data and kept. Only the range of actions grows."""
+    """Scales are fixed by the `first` data and kept. Only the spread and the range follow it."""
     model, replay, spans = trainer.model, data.replay, data.training + data.held_spans
     if first and config.model.normalise:
         frames = replay.rows["frame"][:: 1 + len(replay.rows) // 1000].astype(np.float32)
@@ -21,13 +22,15 @@ def normalise(trainer: Trainer, data: Experience, config: Config, first: bool) -
         readings = replay.column("readings", spans).astype(np.float64)
         trainer.normalise("reading_mean", readings.mean(0))
         trainer.normalise("reading_scale", 1 / readings.std(0).clip(min=1e-3))
+    rewards = replay.column("reward", spans).astype(np.float64)
     if not model.reward_scale:
-        rewards = replay.column("reward", spans)
         low, high = (
             (0, config.reward.peak) if config.reward.peak else (rewards.min(), rewards.max())
         )
         trainer.normalise("reward_offset", float(low))
         trainer.normalise("reward_scale", 1 / (float(high) - float(low)) if high > low else 0.0)
+    if config.model.normalise:
+        trainer.spread = max(float(rewards.std() * float(model.reward_scale)), LEAST_SPREAD)
     known = replay.scale.to_action([replay.scale.still]) if first else model.action_range.cpu()
     actions = np.concatenate([known, replay.column("action", spans)]).clip(-1, 1)
     trainer.normalise("action_range", np.stack([actions.min(0), actions.max(0)]))

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from planet_ros.config import Config
 from planet_ros.learning.optimiser import Optimiser
 from planet_ros.model.hardware import compute_dtype, keep_freed_memory, pick_device
-from planet_ros.model.losses import Batch, behaviour_loss, world_loss
+from planet_ros.model.losses import Batch, behaviour_loss, replay_value_loss, world_loss
 from planet_ros.model.world import WorldModel
 
 Arrays = dict[str, NDArray[Any]]
@@ -34,6 +34,8 @@ class Trainer:
         self.working, self.frozen = (_working_copy(net, dtype) for net in (model, self.average))
         self.optimiser = Optimiser(model, recipe, dtype)
         self.updates = 0
+        self.foreign = 0.0  # the share of the replay that someone else drove
+        self.spread = 1.0  # the deviation of the scaled rewards
         nets = (self.model, self.average, self.working, self.frozen)
         self._weights: dict[nn.Module, list[Tensor]] = {n: list(n.parameters()) for n in nets}
 
@@ -55,7 +57,7 @@ class Trainer:
         """
         if self.device.type == "cuda":  # frames cross as bytes, and become floats on the GPU
             batch = Batch(*(each.pin_memory().to(self.device, non_blocking=True) for each in batch))
-        loss, terms, features = world_loss(self.working, batch, self.config)
+        loss, terms, features = world_loss(self.working, batch, self.config, self.spread)
         if self.working.actor and self.working.critic:
             rows = torch.multinomial(batch.valid.flatten(), self.config.imagined_starts, True)
             extra, more = behaviour_loss(
@@ -64,8 +66,14 @@ class Trainer:
                 self.working.critic,
                 features.flatten(0, 1)[rows],
                 self.config.imagined_steps,
+                self.spread,
             )
             loss, terms = loss + extra, terms | more
+            # An actor finds the model's errors, and only driving would show them up. Until it has
+            # driven, real returns must hold the critic down.
+            if weight := self.config.replay_value * self.foreign:
+                error = replay_value_loss(self.frozen, self.working.critic, features, batch)
+                loss, terms["replay_value"] = loss + weight * error, error.detach()
         gradients = torch.autograd.grad(loss, self._weights[self.working])
         self.updates += 1
         self._apply(list(gradients), share * min(1, self.updates / WARM_UP) if share < 1 else 1)

@@ -12,8 +12,8 @@ from planet_ros.model.rssm import State, stack
 from planet_ros.model.world import WorldModel
 
 RETURN_MIX = 0.9  # the lambda of lambda-returns
-ENTROPY_WEIGHT = 1e-3
-SATURATION_WEIGHT = 0.01
+ENTROPY_WEIGHT = 3e-3
+SATURATION_WEIGHT = 0.03
 
 
 class Batch(NamedTuple):
@@ -37,9 +37,12 @@ def reward_error(model: WorldModel, features: Tensor, rewards: Tensor) -> Tensor
 
 
 def world_loss(
-    model: WorldModel, batch: Batch, config: Training
+    model: WorldModel, batch: Batch, config: Training, spread: float = 1.0
 ) -> tuple[Tensor, dict[str, Tensor], Tensor]:
-    """The negative bound per step, its unweighted terms, and the features of every row."""
+    """The negative bound per step, its unweighted terms, and the features of every row.
+
+    Reward errors count in units of `spread`, or a task that pays little would hardly be learned.
+    """
     images = model.preprocess(batch.frames.flatten(0, 1))
     embeddings = model.embed(images, batch.readings)
     start = model.rssm.split(batch.start.to(images.dtype))
@@ -55,7 +58,7 @@ def world_loss(
         "reward": masked_mean(reward_error(model, features, batch.rewards), batch.rewarded),
         "kl": masked_mean(kl, batch.valid),
     }
-    loss = config.image_weight * terms["image"] + config.reward_weight * terms["reward"]
+    loss = config.image_weight * terms["image"] + config.reward_weight / spread**2 * terms["reward"]
     if model.readings:
         error = (model.readings(features) - model.scale_readings(batch.readings)).square()
         terms["state"] = masked_mean(0.5 * error.sum(-1), batch.valid)
@@ -64,7 +67,7 @@ def world_loss(
     if config.overshoot > 1:
         terms["far_kl"], terms["far_reward"] = overshoot(model, batch, states, posterior, config)
         divergence = divergence + config.overshoot_kl * terms["far_kl"]
-        loss = loss + config.overshoot_reward * terms["far_reward"]
+        loss = loss + config.overshoot_reward / spread**2 * terms["far_reward"]
     loss = loss + config.kl_weight * divergence / config.overshoot
     return loss, {name: term.detach() for name, term in terms.items()}, features.detach()
 
@@ -109,7 +112,7 @@ def overshoot(
 
 
 def behaviour_loss(
-    world: WorldModel, actor: Actor, critic: Critic, starts: Tensor, steps: int
+    world: WorldModel, actor: Actor, critic: Critic, starts: Tensor, steps: int, spread: float = 1.0
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """Lambda-returns of the actor, imagined by a frozen `world`, whose critic bootstraps them."""
     assert world.critic is not None
@@ -128,9 +131,20 @@ def behaviour_loss(
     entropy = policy.std.float().log().sum(-1).mean()
     # Far into tanh's tails the actor gets no gradient, and cannot come back.
     saturation = (policy.mean.float().abs() - 1.5).relu().square().sum(-1).mean()
-    actor_loss = -returns.mean() - ENTROPY_WEIGHT * entropy + SATURATION_WEIGHT * saturation
+    actor_loss = (
+        -returns.mean() / spread - ENTROPY_WEIGHT * entropy + SATURATION_WEIGHT * saturation
+    )
     terms = {"value": value_error.mean(), "imagined_return": returns.mean()}
     return terms["value"] + actor_loss, {name: term.detach() for name, term in terms.items()}
+
+
+def replay_value_loss(world: WorldModel, critic: Critic, features: Tensor, batch: Batch) -> Tensor:
+    """The critic's error against lambda-returns of what really happened in whole chunks."""
+    assert world.critic is not None
+    rewards, values = world.scale_rewards(batch.rewards[1:]), world.critic(features[1:])
+    returns = lambda_returns(rewards, values, world.config.discount)
+    error = ((critic(features[:-1]) - returns) / critic.scale).square()
+    return masked_mean(error.mean(0), batch.rewarded[-1])
 
 
 def lambda_returns(rewards: Tensor, values: Tensor, discount: float) -> Tensor:

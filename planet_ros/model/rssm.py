@@ -54,6 +54,7 @@ class RSSM(nn.Module):
     def __init__(self, config: Model, action_size: int, embedding: int) -> None:
         super().__init__()
         self.config = config
+        self.noisy = config.transition != "deterministic"
         self.draw: Callable[..., Tensor] = draw
         hidden, outputs = config.hidden, 2 * config.latent
         self.inputs = nn.Sequential(*dense(config, config.latent + action_size, hidden))
@@ -75,16 +76,24 @@ class RSSM(nn.Module):
 
     def advance(self, state: State, action: Tensor) -> Tensor:
         """The next belief."""
-        return self.gru(self.inputs(torch.cat([state.latent, action], -1)), state.belief)
+        belief = state.belief
+        if self.config.transition == "stochastic":  # all that it keeps must pass the latent
+            belief = torch.zeros_like(belief)
+        return self.gru(self.inputs(torch.cat([state.latent, action], -1)), belief)
+
+    def distribution(self, outputs: Tensor) -> Gaussian:
+        """A deterministic model has unit deviations, which make the KL a squared error."""
+        mean, std = Gaussian.from_outputs(outputs, self.config.min_std)
+        return Gaussian(mean, std if self.noisy else torch.ones_like(std))
 
     def prior(self, belief: Tensor) -> Gaussian:
-        return Gaussian.from_outputs(self.prior_net(belief), self.config.min_std)
+        return self.distribution(self.prior_net(belief))
 
     def step(self, state: State, action: Tensor, noise: Tensor | None = None) -> State:
         """Predict one step. `noise` is standard normal; without it the latent is the mean."""
         belief = self.advance(state, action)
         outputs = self.prior_net(belief)
-        if noise is None:
+        if noise is None or not self.noisy:
             return State(belief, outputs[..., : self.config.latent])
         return State(belief, self.draw(outputs, noise, self.config.min_std))
 
@@ -96,8 +105,8 @@ class RSSM(nn.Module):
         for action, evidence in zip(actions, self.evidence(embeddings), strict=True):
             belief = self.advance(state, action)
             outputs = self.posterior_net(evidence + self.memory(belief))
-            posterior = Gaussian.from_outputs(outputs, self.config.min_std)
-            state = State(belief, posterior.sample() if sample else posterior.mean)
+            posterior = self.distribution(outputs)
+            state = State(belief, posterior.sample() if sample and self.noisy else posterior.mean)
             states.append(state)
             posteriors.append(posterior)
         return State(*stack(states)), Gaussian(*stack(posteriors))
@@ -108,7 +117,7 @@ class RSSM(nn.Module):
         for action in actions:
             belief = self.advance(state, action)
             prior = self.prior(belief)
-            state = State(belief, prior.sample() if sample else prior.mean)
+            state = State(belief, prior.sample() if sample and self.noisy else prior.mean)
             states.append(state)
             priors.append(prior)
         return State(*stack(states)), Gaussian(*stack(priors))

@@ -8,14 +8,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from planet_ros.config.schema import FRAME_SIZE, Model
-from planet_ros.model.layers import dense, head
+from planet_ros.model.blobs import BlobDecoder
+from planet_ros.model.layers import dense
 
 WIDE = 256
 BLOCK = 128
 
 
 class KeypointVision(nn.Module):
-    """Finds keypoints with a spatial softmax, and decodes at half size with dense layers."""
+    """Finds keypoints with a spatial softmax, and decodes at half size as blobs."""
 
     def __init__(self, config: Model, views: int) -> None:
         super().__init__()
@@ -24,7 +25,7 @@ class KeypointVision(nn.Module):
             nn.Conv2d(3, 16, 8, 4, 2), nn.SiLU(), nn.Conv2d(16, config.keypoints, 3, 1, 1)
         )
         self.mix = nn.Sequential(*dense(config, 2 * config.keypoints * views, WIDE))
-        self.decoder = head(config, WIDE, views * 3 * (FRAME_SIZE // 2) ** 2, zero=True)
+        self.decoder = BlobDecoder(config, views)
 
     def encode(self, images: Tensor) -> Tensor:
         maps = self.maps(_views(images).permute(0, 3, 1, 2)).contiguous().flatten(2)
@@ -34,7 +35,7 @@ class KeypointVision(nn.Module):
         return self.mix(points.view(len(images), -1).to(images.dtype))
 
     def decode(self, features: Tensor) -> Tensor:
-        return self.decoder(features).view(len(features), -1, FRAME_SIZE // 2, 3)
+        return self.decoder(features)
 
     def target(self, images: Tensor) -> Tensor:
         """What `decode` should give for these images."""

@@ -18,6 +18,7 @@ from planet_ros.config import Config
 from planet_ros.control.driver import Arrival, Driver
 from planet_ros.control.inputs import Inputs
 from planet_ros.control.pilot import Pilot
+from planet_ros.control.priority import ask_for_priority
 from planet_ros.control.realtime import RealTime
 from planet_ros.control.swap import Swapper
 from planet_ros.errors import PlanetError
@@ -64,6 +65,8 @@ class Controller(Role, LifecycleNode):
         self.resources.callback(self._deactivate)
         keep_freed_memory()  # or each swap would fault in new pages, with the GIL held
         gc.freeze()  # or a full collection walks all of torch, for longer than a tick
+        if not config.lockstep:  # kept waiting with the GIL, this thread would hold up the others
+            ask_for_priority(1)
 
         self.trigger_configure()
         if self.simulated:

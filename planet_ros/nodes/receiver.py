@@ -11,8 +11,10 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import dropwhile
 
 import rclpy
+from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import UInt8MultiArray
 
@@ -26,7 +28,8 @@ class Receiver:
 
     def __init__(self, topic: str, limit: int, deliver: Callable[[int, bytes], None]) -> None:
         self.command = [sys.executable, "-m", __name__, topic, str(limit)]
-        self.command += ["--ros-args", "-r", f"__node:={NAME}", "--", *sys.argv[1:]]
+        self.command += ["--ros-args", "-r", f"__node:={NAME}", "--"]
+        self.command += dropwhile(lambda word: word != "--ros-args", sys.argv)
         self.limit, self.deliver = limit, deliver
         self.closing, self.lock = threading.Event(), threading.Lock()
         self.process = self._start()
@@ -34,7 +37,12 @@ class Receiver:
         self.thread.start()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        # It inherits the mask, so a Ctrl-C cannot catch it while it starts.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            return subprocess.Popen(self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def _listen(self) -> None:
         while True:
@@ -61,13 +69,16 @@ class Receiver:
 
 def main(topic: str, limit: int) -> None:
     """Runs until its input closes, which also happens if the controller is killed."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
     pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Fast DDS prints to standard output
     os.nice(5)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    node = rclpy.create_node(NAME, enable_rosout=False, start_parameter_services=False)
+    node = rclpy.create_node(
+        NAME,
+        enable_rosout=False,
+        start_parameter_services=False,
+        parameter_overrides=[Parameter("use_sim_time", value=False)],
+    )
 
     def forward(message: UInt8MultiArray) -> None:
         with suppress(BrokenPipeError):

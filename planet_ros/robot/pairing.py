@@ -23,6 +23,7 @@ class Episode:
     rewards: NDArray[np.float64]  # (time,)
     number: int
     end: int  # stamp of its last step, in microseconds
+    foreign: bool = False  # someone other than the controller drove
 
     @property
     def steps(self) -> int:
@@ -38,6 +39,7 @@ class Row(NamedTuple):
     stamp: int  # in microseconds
     seen: Observation | str  # or why there is none
     motion: Sequence[float] | str  # since the previous moment, or why it is not known
+    foreign: bool
     camera_stamp: int = 0
 
 
@@ -85,4 +87,5 @@ def _episode(kept: list[tuple[Row, float]]) -> Iterator[Episode]:
             np.array(rewards),
             rows[0].episode,
             rows[-1].stamp,
+            rows[0].foreign,
         )

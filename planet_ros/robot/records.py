@@ -28,6 +28,7 @@ class Kind(IntEnum):
     REPEATED = 2  # no new plan by the tick
     RANDOM = 3
     STOP = 4
+    SHADOW = 5  # planned, and not sent to the robot
 
 
 def stamp_of(message: Any) -> int:

@@ -16,7 +16,7 @@ from planet_ros.errors import PlanetError
 from planet_sim import suite
 
 TRANSPORT_SECONDS = 0.003  # rendering and two DDS hops, on top of the planning budget
-EXPLORATION_NOISE = 0.3
+EXPLORATION_NOISE = {"default": 0.2, "paper": 0.3}
 
 Pixels = NDArray[np.uint8]
 
@@ -90,7 +90,8 @@ def describe(settings: Mapping[str, Any]) -> Settings:
     sim = build({key: value for key, value in settings.items() if key.startswith("sim.")}).sim
     with closing(PixelTask(Config(sim=sim))) as task:
         period = sim.action_repeat * task.timestep
-        defaults = {"control.noise": EXPLORATION_NOISE, "control.budget": min(0.02, period / 3)}
+        noise = EXPLORATION_NOISE.get(str(settings.get("preset")), EXPLORATION_NOISE["default"])
+        defaults = {"control.noise": noise, "control.budget": min(0.02, period / 3)}
         return (
             defaults
             | dict(settings)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 
 from planet_ros import Agent
@@ -54,3 +55,18 @@ def test_a_nan_plan_is_a_stop(config, weights):
     pilot.switch(Agent.from_weights(weights), 1)
     command, kind = pilot.decide(FRAMES[0], [])
     assert (command.tolist(), kind) == ([0], Kind.STOP)
+
+
+@pytest.mark.parametrize(
+    ("task", "noise", "share", "expected"),
+    [("a-b", 0.2, 0.2, 0.2), ("a-b", 0.2, 1, 1), ("a-b", 0, 1, 0), ("", 0.2, 1, 0)],
+)
+def test_random_bursts_come_only_in_a_simulations_noisy_episodes(task, noise, share, expected):
+    pilot = pilot_with(
+        tiny_config({"sim.task": task, "control.noise": noise, "sim.random_share": share})
+    )
+    pilot.agent.observe = lambda *_: None
+    pilot.agent.plan = lambda deadline: Plan(torch.zeros(4, 1), torch.zeros(()), complete=True)
+    pilot.begin(1)
+    kinds = [pilot.decide(FRAMES[0], [])[1] for _ in range(8000)]
+    assert kinds.count(Kind.RANDOM) / 8000 == pytest.approx(expected, rel=0.25)

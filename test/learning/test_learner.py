@@ -10,6 +10,7 @@ from planet_ros import Agent
 from planet_ros.data.bags import find_bags
 from planet_ros.learning import gate
 from planet_ros.learning.learner import Learner
+from planet_ros.learning.scaling import normalise
 from planet_ros.learning.simulated import evaluate
 from planet_ros.model.world import WorldModel
 from planet_ros.run_folder import RunFolder
@@ -101,6 +102,7 @@ def test_a_restart_has_the_same_weights_optimiser_counters_and_data(folder):
             np.testing.assert_equal(second.trainer.to_arrays(), first.trainer.to_arrays())
             batch = held_out(first)
             for learner in (first, second):
+                normalise(learner.trainer, learner.experience, config, first=False)
                 torch.manual_seed(0)
                 learner.trainer.update(batch)
             np.testing.assert_equal(second.trainer.to_arrays(), first.trainer.to_arrays())
@@ -146,3 +148,12 @@ def test_a_rollback_returns_the_learner_to_that_version_once(config, folder):
             np.testing.assert_equal(arrays, good.tensors)
     with closing(learn(config, folder, [8])) as learner:
         assert (learner.accepted.version, learner.accepted.rollbacks) == (newest + 1, 1)
+
+
+@pytest.mark.parametrize(("plans_from", "version"), [(2000, 4), (0, 1)])
+def test_a_young_model_cannot_keep_its_successors_out(plans_from, version, folder, monkeypatch):
+    monkeypatch.setattr(gate, "plan_quality", lambda *_: 0.0)
+    monkeypatch.setattr(gate, "CLEARLY_BETTER", 0.0)
+    config = tiny_config({"gate.plans_from": plans_from, "gate.error_ratio": 100})
+    with closing(learn(config, folder, range(8))) as learner:
+        assert learner.accepted.version == version

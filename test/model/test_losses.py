@@ -173,3 +173,17 @@ def test_lambda_returns_by_hand():
         torch.tensor([[1.0], [2.0]]), torch.tensor([[10.0], [20.0]]), 0.5
     )
     assert returns[:, 0].tolist() == pytest.approx([1 + 0.5 * (0.1 * 10 + 0.9 * 12), 12])
+
+
+def test_on_replay_the_critic_learns_the_returns_of_whole_chunks():
+    model, batch, _ = make({})
+    features = torch.randn(TIME, BATCH, 30)
+    batch.rewarded[-1, 1] = 0  # an episode that ends inside its chunk
+    values, errors = model.critic(features)[:, 0], []
+    target = values[-1]
+    for t in reversed(range(1, TIME)):
+        later = torch.lerp(values[t], target, losses.RETURN_MIX)
+        target = 0.5 * batch.rewards[t, 0] + model.config.discount * later
+        errors.append(((values[t - 1] - target) / model.critic.scale) ** 2)
+    loss = losses.replay_value_loss(model, model.critic, features, batch)
+    torch.testing.assert_close(loss, torch.stack(errors).mean())

@@ -5,6 +5,7 @@ from torch import nn
 from planet_ros import Agent
 from planet_ros.errors import PlanetError
 from planet_ros.model.world import WorldModel
+from support import tiny_config
 
 
 @pytest.fixture(scope="module")
@@ -71,3 +72,14 @@ def test_tensors_of_the_wrong_shape_are_refused(weights):
     weights.tensors["reward.0.bias"] = weights.tensors["reward.0.bias"][:-1]
     with pytest.raises(PlanetError, match=r"reward\.0\.bias has the wrong shape: \(31,\)"):
         WorldModel.from_arrays(weights.config, weights.tensors)
+
+
+@pytest.mark.parametrize("transition", ["both", "deterministic", "stochastic"])
+def test_each_comparison_lacks_one_path(transition):
+    rssm = WorldModel(tiny_config({"model.transition": transition})).rssm
+    state, action = rssm.split(torch.randn(1, 30)), torch.zeros(1, 1)
+    first, again = (rssm.imagine(state, action[None], sample=True)[0].latent for _ in range(2))
+    assert torch.equal(first, again) == (transition == "deterministic")
+    other = state._replace(belief=-state.belief)
+    forgets = torch.equal(rssm.advance(state, action), rssm.advance(other, action))
+    assert forgets == (transition == "stochastic")

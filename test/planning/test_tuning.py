@@ -76,15 +76,15 @@ def test_with_avx2_alone_and_no_compiler_it_plans_in_fp32(tmp_path):
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_plans_and_losses_stay_on_their_device(preset, monkeypatch):
     """The meta device fails on a stray CPU tensor or a read of a value, as a CUDA graph would."""
-    randn = torch.randn
-    monkeypatch.setattr(
-        torch, "randn", lambda shape, generator, device: randn(shape, device=device)
-    )
     config, generator = (
         tiny_config({"preset": preset}),
         SimpleNamespace(device=torch.device("meta")),
     )
     model = WorldModel(config).to("meta")
+    randn = torch.randn
+    monkeypatch.setattr(
+        torch, "randn", lambda shape, generator, device: randn(shape, device=device)
+    )
     batch = batch_for(config, "meta")
     rollout = Rollout(model, config, generator)
     plan = CEM(config.planner, torch.ones(2, 1), generator).plan(

@@ -8,7 +8,6 @@ from contextlib import closing
 import pytest
 
 from planet_ros.cli.main import main
-from planet_ros.data.bags import find_bags
 from planet_ros.files import share_folder
 from planet_sim.rover import NAMESPACE
 from planet_sim.rover.world import Rover
@@ -16,7 +15,7 @@ from rig import Launch, options, until
 from support import TINY
 
 SMALLER = {
-    "rover --record": ["--minutes=1.25"],
+    "rover --record": ["--minutes=1"],
     "train": [*options(TINY), "--updates=8"],
     "run": ["--set=safety.watchdog=2"],
 }
@@ -34,17 +33,16 @@ def test_from_recording_to_driving(tmp_path, monkeypatch, launches, probe, capsy
         else:
             assert main(words) == 0
     output = capsys.readouterr().out
-    assert "Usable steps at 5 Hz: 370" in output
+    assert "Usable steps at 5 Hz: 294" in output
     assert "Verdict: " in output
 
     rover, nodes = launches
     said = probe.figures(f"{NAMESPACE}/controller")
     assert f"ros2 lifecycle set {NAMESPACE}/controller activate" in page
     probe.activate(f"{NAMESPACE}/controller")
-    until(lambda: int(said.get("ticks", 0)) > 10)
+    until(lambda: int(said.get("ticks", 0)) > 12)
     assert (nodes.interrupt(), rover.interrupt()) == (0, 0)
-    (bag,) = find_bags(tmp_path / "runs" / "rover" / "bags")
-    assert main(["inspect", str(bag.path), "--config=rover"]) == 0
+    assert main(["inspect", "runs/rover/bags", "--config=rover"]) == 0
     assert int(re.search(r"5 Hz: (\d+)", capsys.readouterr().out)[1]) >= 5
 
 

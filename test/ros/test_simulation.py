@@ -18,7 +18,7 @@ from planet_sim import PixelTask
 from rig import until
 from support import TINY
 
-SHORT = TINY | {"sim.steps": 80}
+SHORT = TINY | {"sim.steps": 80, "sim.random_share": 0}
 
 
 def steps_in(path):
@@ -34,7 +34,7 @@ def test_lockstep_learns_from_nothing_and_resumes(run, tmp_path):
     bags = sorted(folder.bags.iterdir())
     kinds = [{step.kind for step in steps_in(path)} for path in bags]
     assert kinds == [{Kind.RANDOM}] * 5 + [{Kind.PLANNED}] * 2
-    assert [steps_in(path)[0].noise for path in bags[5:]] == [0, 0.3]
+    assert [steps_in(path)[0].noise for path in bags[5:]] == [0, 0.2]
     assert Image.open(tmp_path / "first.gif").n_frames > 5
 
     # The recorded commands give the recorded frames and rewards again, to the bit.

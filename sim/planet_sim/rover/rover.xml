@@ -25,7 +25,7 @@
     <geom class="slick" type="box" pos="0 2.55 0.75" size="2.6 0.05 0.75" rgba="0.6 0.75 0.6 1"/>
     <geom class="slick" type="box" pos="0 -2.55 0.75" size="2.6 0.05 0.75" rgba="0.7 0.7 0.7 1"/>
     <body name="marker" mocap="true">
-      <geom class="slick" type="cylinder" pos="0 0 0.2" size="0.12 0.2" rgba="0.9 0.1 0.1 1"/>
+      <geom class="slick" type="cylinder" pos="0 0 0.25" size="0.18 0.25" rgba="0.9 0.1 0.1 1"/>
     </body>
     <body name="base" pos="0 0 0.05">
       <freejoint/>

@@ -10,9 +10,10 @@ from tqdm import trange
 
 from planet_ros.data.writer import BagWriter
 from planet_sim.rover import messages
-from planet_sim.rover.world import EPISODE_SECONDS, FRAME_RATE, HIGH, LOW, REACH, Rover
+from planet_sim.rover.world import FRAME_RATE, HIGH, LOW, REACH, Rover
 
-BAG_EPISODES = 20
+DRIVE_SECONDS = 10  # many short drives show the model more places of the marker than few long ones
+BAG_EPISODES = 30
 
 
 class Joystick:
@@ -27,7 +28,7 @@ class Joystick:
         """The command for one frame. At rest it sends one zero, and then nothing."""
         distance, angle = rover.to_marker
         if self.frames_left <= 0:
-            moods = (0.2, 0.7, 0.1) if distance < REACH else (0.5, 0.45, 0.05)
+            moods = (0.2, 0.7, 0.1) if distance < REACH else (0.6, 0.35, 0.05)
             self.mood = self.random.choice(["seek", "wander", "rest"], p=moods)
             self.frames_left = int(self.random.uniform(0.4, 1.6) * FRAME_RATE)
             self.whim = self.random.uniform(LOW, HIGH)
@@ -36,7 +37,7 @@ class Joystick:
         was_centred, self.centred = self.centred, self.mood == "rest"
         if self.centred:
             return None if was_centred else (0.0, 0.0)
-        towards = min(HIGH[0], distance - 0.25) * max(0, math.cos(angle)) ** 2, 2 * angle
+        towards = min(HIGH[0], distance - 0.2) * max(0, math.cos(angle)) ** 2, 2 * angle
         forward, turn = np.clip(
             (towards if self.mood == "seek" else self.whim) + self.wobble, LOW, HIGH
         )
@@ -46,14 +47,14 @@ class Joystick:
 def record(folder: Path, seconds: float, seed: int) -> list[Path]:
     """Bags as `ros2 bag record` would make them, with no reward, and faster than real time."""
     joystick, stamp, tick = Joystick(seed), time.time_ns() // 1000, 10**6 // FRAME_RATE
-    episodes, bags = math.ceil(seconds / EPISODE_SECONDS), []
+    episodes, bags = math.ceil(seconds / DRIVE_SECONDS), []
     with closing(Rover()) as rover:
         for episode in trange(episodes, desc="driving", unit="episode"):
             if episode % BAG_EPISODES == 0:
                 writer = BagWriter(folder, {})
             rover.reset(seed, episode)
             writer.write(messages.episode(stamp, episode))
-            for _ in range(EPISODE_SECONDS * FRAME_RATE):
+            for _ in range(DRIVE_SECONDS * FRAME_RATE):
                 for message in messages.sensed(stamp, rover):
                     writer.write(message)
                 if command := joystick(rover):

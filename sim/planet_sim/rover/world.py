@@ -13,7 +13,7 @@ WHEEL_RADIUS, HALF_TRACK = 0.05, 0.1  # metres, as in rover.xml
 LOW, HIGH = (-0.3, -1.5), (0.5, 1.5)  # m/s forwards, and rad/s to the left
 COMMAND_TIMEOUT = 0.5
 EPISODE_SECONDS = 15
-REACH = 0.4  # metres between centres; they touch at 0.27
+REACH = 0.45  # metres between centres; they touch at 0.33
 IN_VIEW, OUT_OF_VIEW = 0.45, 0.8  # radians to the side; the picture ends at 0.66
 
 
@@ -31,7 +31,7 @@ class Rover:
         near, far = (OUT_OF_VIEW, math.pi) if episode % 3 == 2 else (0, IN_VIEW)
         while True:
             place, marker = random.uniform(-2, 2, (2, 2))
-            if 1.8 <= math.dist(place, marker) <= 3.2:
+            if 1.5 <= math.dist(place, marker) <= 2.8:
                 break
         east, north = marker - place
         heading = math.atan2(north, east) + random.choice([-1, 1]) * random.uniform(near, far)
