@@ -2,10 +2,11 @@
 
     PYTHONPATH=test python benchmarks/ingest.py SCRATCH_FOLDER
 
-The longest raw bag takes 8 GB. Each is read in a new process, while it is still in the page cache.
+The longest raw bag takes 8 GB. Each is read in a new process, from a warm page cache.
 """
 
 import json
+import os
 import resource
 import shutil
 import subprocess
@@ -54,6 +55,10 @@ def main() -> None:
     for storage, jpeg in (("MCAP", False), ("MCAP", True), ("SQLITE3", False)):
         for seconds in (30, 300) if storage == "MCAP" else (30,):
             write_ros2(folder / "bag", recording(seconds, jpeg), storage)
+            os.sync()
+            for file in (folder / "bag").iterdir():  # into the page cache
+                with file.open("rb") as source, open(os.devnull, "wb") as sink:
+                    shutil.copyfileobj(source, sink)
             print(storage, "jpeg" if jpeg else "raw", end=" ", flush=True)
             subprocess.run([sys.executable, __file__, folder, "--read"], check=True)
             shutil.rmtree(folder / "bag")

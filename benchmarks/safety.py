@@ -8,6 +8,7 @@ Use a DDS domain with no robot on it.
 
 import argparse
 import json
+import os
 import random
 import sys
 import time
@@ -15,6 +16,7 @@ from collections import Counter, defaultdict
 from contextlib import ExitStack, closing, suppress
 from itertools import groupby
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from std_msgs.msg import Bool
@@ -23,7 +25,7 @@ from planet_ros.config import build
 from planet_ros.data.bags import find_bags
 from planet_ros.data.episodes import read_episodes
 from planet_ros.errors import PlanetError
-from planet_ros.files import write_atomically
+from planet_ros.files import share_folder, write_atomically
 from planet_ros.robot.records import Kind
 from planet_ros.weights import Weights
 from planet_sim.rover import NAMESPACE
@@ -171,7 +173,10 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=30)
     args = parser.parse_args()
     args.folder.mkdir(parents=True)
-    with closing(Probe()) as probe, ExitStack() as stack:
+    profile = {"FASTRTPS_DEFAULT_PROFILES_FILE": str(share_folder() / "config" / "fastdds.xml")}
+    with patch.dict(os.environ, profile):  # for the robot, and not for the nodes
+        probe = Probe()
+    with closing(probe), ExitStack() as stack:
         print(json.dumps(jobs[args.job](args, probe, stack)))
 
 

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The nodes load this unless FASTRTPS_DEFAULT_PROFILES_FILE already names a profile. -->
+<!-- The controller loads this, unless the user has a profile. A robot's own nodes should too. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <!-- The default segment of 0.5 MB loses most of a set of weights, or of a VGA frame. -->
@@ -14,6 +14,12 @@
       <userTransports>
         <transport_id>large_shared_memory</transport_id>
       </userTransports>
+      <!-- A node that starts learns of this one at its next announcement, by default 3 s away. -->
+      <builtin>
+        <discovery_config>
+          <leaseAnnouncement><sec>0</sec><nanosec>150000000</nanosec></leaseAnnouncement>
+        </discovery_config>
+      </builtin>
     </rtps>
   </participant>
   <data_writer profile_name="planet_ros_writer" is_default_profile="true">

@@ -36,6 +36,8 @@ def stop_on_signals() -> threading.Event:
 def main(role: str) -> int:
     done, launcher = stop_on_signals(), os.getppid()  # before the slow imports
     module, name = ROLES[role]
+    if role == "learner":  # its imports take seconds, which a restarting recorder needs more
+        os.nice(10)
     try:
         from planet_ros.nodes.base import run
 

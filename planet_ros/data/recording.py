@@ -13,7 +13,7 @@ from planet_ros.errors import PlanetError
 from planet_ros.robot.records import STEP, Step
 
 HOLD_SECONDS = 0.15  # topics are delivered out of order; this long is left to sort them
-FLUSH_SECONDS = 0.15
+FLUSH_SECONDS = 0.04
 LEAST_FREE_MB = 2  # room to close a bag in, whatever the config says
 
 
