@@ -23,7 +23,7 @@ from std_msgs.msg import Float64
 
 from planet_ros import Agent
 from planet_ros.config import build
-from planet_ros.files import share_folder, write_atomically
+from planet_ros.files import dds_profile, write_atomically
 from planet_ros.nodes.base import image_message
 from planet_ros.robot.commands import MotionScale
 from planet_ros.weights import Weights
@@ -49,7 +49,7 @@ def launch(args: argparse.Namespace) -> subprocess.Popen:
 
 
 def be_the_robot(rate: float, seconds: float) -> None:
-    os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(share_folder() / "config" / "fastdds.xml")
+    os.environ.update(dds_profile())
     rclpy.init()
     node = rclpy.create_node("camera", namespace=NAMESPACE)
     camera = node.create_publisher(Image, "image", rclpy.qos.qos_profile_sensor_data)

@@ -25,7 +25,7 @@ from planet_ros.config import build
 from planet_ros.data.bags import find_bags
 from planet_ros.data.episodes import read_episodes
 from planet_ros.errors import PlanetError
-from planet_ros.files import share_folder, write_atomically
+from planet_ros.files import dds_profile, write_atomically
 from planet_ros.robot.records import Kind
 from planet_ros.weights import Weights
 from planet_sim.rover import NAMESPACE
@@ -173,8 +173,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=30)
     args = parser.parse_args()
     args.folder.mkdir(parents=True)
-    profile = {"FASTRTPS_DEFAULT_PROFILES_FILE": str(share_folder() / "config" / "fastdds.xml")}
-    with patch.dict(os.environ, profile):  # for the robot, and not for the nodes
+    with patch.dict(os.environ, dds_profile()):  # for the robot, and not for the nodes
         probe = Probe()
     with closing(probe), ExitStack() as stack:
         print(json.dumps(jobs[args.job](args, probe, stack)))

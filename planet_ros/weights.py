@@ -47,8 +47,8 @@ class Weights:
     def require_task(self) -> None:
         if not self.rewarded:
             raise PlanetError(
-                "the model was trained with no reward, so it cannot control; set reward.topic, "
-                "reward.function or reward.goals, and train on in the same run folder"
+                "the model was trained with no reward, so it cannot control; set reward.topic or "
+                "reward.function, and train on in the same run folder"
             )
 
     def to_bytes(self) -> bytes:

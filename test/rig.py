@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import psutil
@@ -14,7 +15,7 @@ import pytest
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
+from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import SetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
@@ -77,6 +78,7 @@ class Launch:
         status = self.process.wait(120)
         assert not self.members()
         assert "Traceback" not in self.output, self.output
+        assert "XMLPARSER" not in self.output, self.output
         return status
 
     def interrupt(self):
@@ -147,7 +149,7 @@ class Probe:
 
     def figures(self, node):
         """A node's newest diagnostic figures, kept up to date."""
-        latest = {}
+        latest = defaultdict(str)
 
         def keep(message):
             if (status := message.status[0]).name == node:
@@ -170,7 +172,15 @@ class Probe:
 
     def activate(self, node="/controller"):
         """It is refused until the controller has found its watchdog."""
-        until(lambda: self.change_state("activate", node) or time.sleep(0.2), 30)
+        # DDS can lose the first requests to a node that has just started.
+        client = self.node.create_client(GetState, f"{node}/get_state")
+        asked = []
+        until(
+            lambda: (
+                asked.append(client.call_async(GetState.Request())) or any(a.done() for a in asked)
+            )
+        )
+        until(lambda: self.change_state("activate", node) or time.sleep(0.2))
 
     def trigger(self, name):
         return self.call(Trigger, f"/controller/{name}").success

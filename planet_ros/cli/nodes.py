@@ -3,7 +3,6 @@
 import argparse
 import json
 import logging
-import os
 import secrets
 
 from planet_ros.cli.process import Process
@@ -15,9 +14,9 @@ from planet_ros.cli.resolve import (
     with_robot,
 )
 from planet_ros.config import Config, Settings, build, flatten
-from planet_ros.data.episodes import EpisodeReader
+from planet_ros.data.rewards import load_function
 from planet_ros.errors import PlanetError
-from planet_ros.files import share_folder
+from planet_ros.files import dds_profile, share_folder
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
 
@@ -50,8 +49,8 @@ def prepare(args: argparse.Namespace, launch: str) -> Config:
 
     if config.lockstep and wanted["controller"] and wanted["learner"] and not wanted["recorder"]:
         raise PlanetError("in lockstep the learner needs the recorder; leave both in, or both out")
-    if wanted["learner"] and (config.reward.function or config.reward.goals):
-        EpisodeReader(config)  # loads the reward, so that a mistake in it ends no running launch
+    if wanted["learner"] and config.reward.function:
+        load_function(config.reward)  # so that a mistake in it ends no running launch
     folder = RunFolder(config.run.dir)
     with folder.locked(*(role for role in roles if role not in ("bridge", "watchdog"))):
         if launch == "record":
@@ -137,14 +136,6 @@ def describe(config: Config) -> list[Process]:
         restart = role in ("recorder", "learner", "watchdog") and not config.lockstep
         # Large best-effort messages need shared memory.
         bulky = role == "recorder" and (config.record.raw_frames or config.record.topics)
-        profile = _profile("fastdds-udp.xml" if restart and not bulky else "fastdds.xml")
+        profile = dds_profile("-udp" if restart and not bulky else "")
         processes.append(Process(role, config.namespace or "/", arguments, profile, restart))
     return processes
-
-
-def _profile(name: str) -> dict[str, str]:
-    """The environment that loads it, unless the user has a profile of their own."""
-    variables = [f"FAST{each}_DEFAULT_PROFILES_FILE" for each in ("RTPS", "DDS")]  # Jazzy, later
-    if any(variable in os.environ for variable in variables):
-        return {}
-    return dict.fromkeys(variables, str(share_folder() / "config" / name))

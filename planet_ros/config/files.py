@@ -1,5 +1,6 @@
 """Config files: ROS 2 parameter files, or the same keys with no wrapper."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +37,9 @@ def read_settings(name: str) -> Settings:
     if not isinstance(tree, dict):
         raise PlanetError(f"{path} holds no `key: value` settings; start from a file in config/")
     settings = flatten(_unwrap(tree, path))
-    for key in ("reward.function", "reward.goals"):  # so that a config can move with its files
-        if settings.get(key) and isinstance(settings[key], str):
-            settings[key] = str(path.parent.absolute() / Path(settings[key]).expanduser())
+    if (function := settings.get("reward.function")) and isinstance(function, str):
+        # From the config's folder, so that the two can move together.
+        settings["reward.function"] = str(path.parent.absolute() / os.path.expanduser(function))
     return settings
 
 

@@ -126,25 +126,22 @@ class Reward(Section):
     )
     function: str = setting("", "In place of the topic: `FILE.py:NAME`, from the config's folder.")
     inputs: tuple[Topic, ...] = setting((), "Topics that the function reads. They are recorded.")
-    goals: str = setting("", "In place of the topic: a folder of pictures of the task done.")
     peak: float = setting(0.0, "Largest reward of one step. 0: take the range from the data.", 0)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.function and not re.fullmatch(r".+\.py:\w+", self.function):
             raise ValueError("function must be FILE.py:NAME, such as reward.py:reward")
-        if self.function and self.goals:
-            raise ValueError("give a function or goals, not both")
         return self
 
     @property
     def given(self) -> bool:
-        return bool(self.topic or self.function or self.goals)
+        return bool(self.topic or self.function)
 
     @property
     def topics(self) -> tuple[str, ...]:
         """What must be recorded to know the reward."""
-        if self.function or self.goals or not self.topic:
+        if self.function or not self.topic:
             return self.inputs
         return (self.topic, *self.inputs)
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from planet_ros.config import Config, describe_robot
 from planet_ros.data import rewards
 from planet_ros.data.bags import Bag
-from planet_ros.data.goals import load_goals
 from planet_ros.data.messages import ARRAY, COMMANDS, COUNT, FLOATS, IMAGE, IMAGES, Message
 from planet_ros.data.stepped import stepped_rows
 from planet_ros.data.teleop import Teleop
@@ -21,7 +20,7 @@ from planet_ros.robot.records import EPISODE, FRAME, SCORE, STEP
 
 RECORDS = {STEP: ARRAY, FRAME: IMAGE, SCORE: ARRAY}
 REWARD_FIX = (
-    "publish std_msgs/Float64 there, zeros included, or set reward.function or reward.goals; "
+    "publish std_msgs/Float64 there, zeros included, or set reward.function; "
     "with reward.topic set to '' a world model trains alone"
 )
 
@@ -31,7 +30,7 @@ class EpisodeReader:
 
     def __init__(self, config: Config, scratch: Path | None = None) -> None:
         self.config, self.scratch = config, scratch
-        self.function = rewards.load_function(config.reward) or load_goals(config)
+        self.function = rewards.load_function(config.reward)
 
     def read(self, bag: Bag, dropped: Counter[str]) -> Iterator[Episode]:
         """The bag's episodes. `dropped` counts the steps that are left out, by cause."""

@@ -1,4 +1,4 @@
-"""Where a step's reward comes from: a topic, the bridge's score, a function or goal pictures."""
+"""Where a step's reward comes from: a topic, the bridge's score, or the user's function."""
 
 import runpy
 import traceback

@@ -128,6 +128,12 @@ class Controller(Role, LifecycleNode):
 
     on_shutdown = on_error = on_deactivate
 
+    def _LifecycleNodeMixin__change_state(self, transition_id: int) -> TransitionCallbackReturn:  # noqa: N802
+        """Jazzy's rclpy ends the node on an impossible transition, such as a second `activate`."""
+        if all(transition_id != each[0] for each in self._state_machine.available_transitions):
+            return TransitionCallbackReturn.FAILURE
+        return super()._LifecycleNodeMixin__change_state(transition_id)
+
     def _deactivate(self) -> None:
         if not self.activation:
             return

@@ -11,10 +11,7 @@ from planet_ros.nodes.base import LOSSLESS, Role
 from planet_ros.nodes.graph import fitting, message_class, newest, unconnected
 
 DEFAULT_SEGMENT = 2**19  # bytes of Fast DDS's shared memory, unless a profile says otherwise
-PROFILE_FIX = (
-    "over 0.5 MB, the camera's driver must load config/fastdds.xml through "
-    "FASTRTPS_DEFAULT_PROFILES_FILE"
-)
+PROFILE_FIX = "over 0.5 MB, its driver must load config/fastdds.xml (from Kilted on, fastdds3.xml)"
 
 
 class Senses:

@@ -62,6 +62,9 @@ class Watchdog(Role):
 
     def _stop(self, now: float) -> None:
         self.next_stop = now + records.BEAT_SECONDS
+        # A watchdog that has just started may not have found the robot yet.
+        if not self.port.publisher.get_subscription_count() and now < self.heard + LINGER_SECONDS:
+            self.stop_until = now + self.config.safety.stop_seconds
         if (command := self.limiter.stop(self.inputs.measured())) is not None:
             self.port.send(command)
 

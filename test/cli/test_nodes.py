@@ -7,6 +7,7 @@ import pytest
 
 from planet_ros.cli.main import main
 from planet_ros.config import build
+from planet_ros.files import share_folder
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
 from support import SHIPPED
@@ -81,3 +82,9 @@ def test_a_folder_in_use_is_refused(tmp_path, capsys):
     with RunFolder(tmp_path).locked("learner"):
         assert main(["nodes", "--run-dir", str(tmp_path), "--fresh"]) == 2
     assert "in use by another learner" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("variant", ["", "-udp"])
+def test_the_profiles_for_fast_dds_3_differ_only_in_spelling(variant):
+    old, new = (share_folder() / "config" / f"fastdds{each}{variant}.xml" for each in ("", "3"))
+    assert old.read_text().replace("heartbeatPeriod", "heartbeat_period") == new.read_text()

@@ -85,12 +85,17 @@ def test_diagnostics_come_from_every_node_and_name_a_wrong_topic_or_type(start, 
         probe.figures(f"/{name}") for name in ("controller", "watchdog", "recorder", "learner")
     ]
     wrong = start({"camera.topic": "/camera/image"}, "--learn", activate=False)
-    until(lambda: all(heard) and "(likely: /camera/image_raw)" in heard[0]["text"])
+    until(
+        lambda: (
+            all(each["text"] for each in heard)
+            and "(likely: /camera/image_raw)" in heard[0]["text"]
+        )
+    )
     assert "nobody publishes /camera/image; check camera.topic" in heard[0]["text"]
     assert wrong.interrupt() == 0
     start({"command.type": "TwistStamped"})
     until(lambda: "listens to /cmd_vel uses geometry_msgs/msg/Twist, not" in heard[0]["text"])
-    until(lambda: abs(float(heard[0]["rate_hz"]) - 5) < 1.5)
+    until(lambda: abs(float(heard[0]["rate_hz"] or 0) - 5) < 1.5)
     assert all(float(heard[0][key]) > 0 for key in ("plan_ms", "frame_age_ms", "surprise_nats"))
 
 

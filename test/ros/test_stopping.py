@@ -27,6 +27,7 @@ def test_stale_frames_deactivation_and_the_launchers_death(start, probe, robot):
     robot.moves()
     assert steps[-1].episode == 1
 
+    assert not probe.change_state("activate")  # it is active, and must live on
     assert probe.change_state("deactivate")
     robot.is_stopped_and_then_left_alone()
     probe.activate()
