@@ -1,6 +1,7 @@
 """Two hosts joined by a veth pair. test_hosts.py runs this in a network namespace of its own."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -14,15 +15,21 @@ HERE, THERE = "10.77.0.1", "10.77.0.2"
 
 
 @pytest.fixture
-def other(monkeypatch):
+def other(monkeypatch, tmp_path):
     """It shares no memory with this host. Ask for it before the probe, which lists interfaces."""
     host = Host("--net", "--mount")
     link = f"ip link add here type veth peer name there netns {host.holder.pid}"
     for command in (link, f"ip address add {HERE}/24 dev here", "ip link set here up"):
         subprocess.run(command.split(), check=True)
     host.run("mount", "-t", "tmpfs", "none", "/dev/shm")
+    if Path("/etc/machine-id").exists():  # by which Fast DDS 3 tells hosts apart
+        (tmp_path / "machine-id").write_text("7" * 32)
+        host.run("mount", "--bind", tmp_path / "machine-id", "/etc/machine-id")
     for command in (f"address add {THERE}/24 dev there", "link set there up", "link set lo up"):
         host.run("ip", *command.split())
+    # A link can take a second to be up, and Fast DDS never uses one that was down when it started.
+    for command in (["ip", "link", "show", "here"], [*host.prefix, "ip", "link", "show", "there"]):
+        until(lambda command=command: b"state UP" in subprocess.check_output(command))
     monkeypatch.setenv("ROS_STATIC_PEERS", THERE)
     yield host
     subprocess.run(["ip", "link", "delete", "here"], check=True)
