@@ -15,7 +15,6 @@ from planet_ros.nodes.port import CommandPort
 from planet_ros.robot import records
 from planet_ros.robot.limiter import Limiter
 
-POLL_SECONDS = 0.01
 LINGER_SECONDS = 5.0  # for an active controller to end first, when both are told to
 
 
@@ -41,14 +40,15 @@ class Watchdog(Role):
         ask_for_priority(3)
         patience, now, leave = self.config.safety.watchdog, time.monotonic(), math.inf
         while now < self.stop_until or not self.done.is_set() or (self.armed and now < leave):
-            executor.spin_once(timeout_sec=POLL_SECONDS)
+            left = self.heard + patience - now if self.armed else math.inf
+            executor.spin_once(timeout_sec=min(max(left, 0.001), records.BEAT_SECONDS))
             before, now = now, time.monotonic()
             leave = min(leave, now + LINGER_SECONDS) if self.done.is_set() else leave
             if now - before > patience / 2:  # it stalled itself, and beats may be waiting
                 self.heard = max(self.heard, now - patience / 2)
             if self.armed and now - self.heard > patience:
                 self._trip(now)
-            if self.next_stop <= now < self.stop_until:
+            elif self.next_stop <= now < self.stop_until:
                 self._stop(now)
         self.port.flush()
 
@@ -61,7 +61,7 @@ class Watchdog(Role):
         self.publish_diagnostics()
 
     def _stop(self, now: float) -> None:
-        self.next_stop = now + records.BEAT_SECONDS
+        self.next_stop = now + records.BEAT_SECONDS / 2
         # A watchdog that has just started may not have found the robot yet.
         if not self.port.publisher.get_subscription_count() and now < self.heard + LINGER_SECONDS:
             self.stop_until = now + self.config.safety.stop_seconds
