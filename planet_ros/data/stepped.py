@@ -16,10 +16,10 @@ from planet_ros.robot.records import Kind, Step, stamp_of
 def stepped_rows(steps: Track, frames: Track, config: Config) -> Iterator[Row]:
     """Frames are found by stamp, so the order in which things were recorded is irrelevant."""
     places = {stamp_of(frame): index for index, (_, frame) in enumerate(frames.items())}
-    stamps = [Step.unpack(message.data.tolist()).stamp for _, message in steps.items()]
+    records = [Step.unpack(message.data.tolist()) for _, message in steps.items()]
     episode, before = 0, None
-    for index in np.unique(stamps, return_index=True)[1]:
-        step = Step.unpack(steps[index].data.tolist())
+    for index in np.unique([each.stamp for each in records], return_index=True)[1]:
+        step = records[index]
         _check("commands have {} values", len(step.command), config.action_size)
         episode += before is not None and before.episode != step.episode
         seen: Observation | str = "no frame"
