@@ -6,6 +6,7 @@ Here a place is two numbers, so the state has to hold it as such, and new places
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from planet_ros.config.schema import FRAME_SIZE, Model
 from planet_ros.model.layers import head
@@ -31,10 +32,16 @@ class BlobDecoder(nn.Module):
         """`(batch, views x 32, 32, 3)`."""
         move, tint = self.net(features).view(-1, *self.place.shape[:2], 5).split([2, 3], -1)
         place = self.place + PLACE_GAIN * move.float()
+        # -(sharpness * (axis - place))^2, multiplied out: a product is far quicker than broadcasts.
         axis = torch.linspace(-1, 1, SIZE, device=place.device)
-        offsets = (axis - place[..., None]) * self.sharpness.float().exp()[..., None]
+        powers = torch.stack([place * place, place, torch.ones_like(place)], -1)
+        factors = torch.stack([-torch.ones_like(axis), 2 * axis, -axis * axis])
+        logs = (powers * (2 * self.sharpness.float()).exp()[..., None]) @ factors
         # A blob is a column times a row, so all of them are one product. The cap avoids denormals.
-        down, across = torch.exp(-offsets.square().clamp(max=20)).to(features.dtype).unbind(-2)
+        down, across = F.threshold(logs.to(features.dtype), -20, -20).exp().unbind(-2)
         colour = COLOUR_GAIN * (self.colour + TINT_GAIN * tint)
-        painted = down.mT @ (across[..., None] * colour[..., None, :]).flatten(-2)
+        # Products spread both over a row of pixels, as three channels are too few to vectorise.
+        pixels, channels = (torch.eye(n, dtype=down.dtype, device=down.device) for n in (SIZE, 3))
+        rows = (across @ pixels.repeat_interleave(3, 1)) * (colour @ channels.repeat(1, SIZE))
+        painted = down.mT @ rows
         return painted.view(len(features), -1, SIZE, 3) + BACKGROUND_GAIN * self.background

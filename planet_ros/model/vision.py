@@ -15,24 +15,36 @@ WIDE = 256
 BLOCK = 128
 
 
+class PairedConv(nn.Conv2d):
+    """The first convolution. It takes two pixels as one of six channels, in two thirds the time."""
+
+    def __init__(self) -> None:
+        super().__init__(3, 16, kernel_size=8, stride=4, padding=2)
+
+    def forward(self, input: Tensor) -> Tensor:
+        images, weight = (
+            each.permute(0, 2, 3, 1).unflatten(2, (-1, 2)).flatten(3).permute(0, 3, 1, 2)
+            for each in (input, self.weight)
+        )
+        return F.conv2d(images, weight, self.bias, stride=(4, 2), padding=(2, 1))
+
+
 class KeypointVision(nn.Module):
     """Finds keypoints with a spatial softmax, and decodes at half size as blobs."""
 
     def __init__(self, config: Model, views: int) -> None:
         super().__init__()
         self.embedding = WIDE
-        self.maps = nn.Sequential(
-            nn.Conv2d(3, 16, 8, 4, 2), nn.SiLU(), nn.Conv2d(16, config.keypoints, 3, 1, 1)
-        )
+        self.maps = nn.Sequential(PairedConv(), nn.SiLU(), nn.Conv2d(16, config.keypoints, 3, 1, 1))
         self.mix = nn.Sequential(*dense(config, 2 * config.keypoints * views, WIDE))
         self.decoder = BlobDecoder(config, views)
 
     def encode(self, images: Tensor) -> Tensor:
-        maps = self.maps(_views(images).permute(0, 3, 1, 2)).contiguous().flatten(2)
+        maps = self.maps(_views(images).permute(0, 3, 1, 2)).flatten(2).mT
         axis = torch.linspace(-3, 3, FRAME_SIZE // 4, device=maps.device)
         # Positions need finer steps than bf16 has, so they are found in fp32.
-        points = maps.softmax(-1, dtype=torch.float32) @ torch.cartesian_prod(axis, axis)
-        return self.mix(points.view(len(images), -1).to(images.dtype))
+        points = torch.cartesian_prod(axis, axis).T @ maps.softmax(1, dtype=torch.float32)
+        return self.mix(points.mT.reshape(len(images), -1).to(images.dtype))
 
     def decode(self, features: Tensor) -> Tensor:
         return self.decoder(features)

@@ -4,6 +4,8 @@ from torch import nn
 
 from planet_ros import Agent
 from planet_ros.errors import PlanetError
+from planet_ros.model import blobs
+from planet_ros.model.vision import PairedConv
 from planet_ros.model.world import WorldModel
 from support import tiny_config
 
@@ -83,3 +85,18 @@ def test_each_comparison_lacks_one_path(transition):
     other = state._replace(belief=-state.belief)
     forgets = torch.equal(rssm.advance(state, action), rssm.advance(other, action))
     assert forgets == (transition == "stochastic")
+
+
+def test_the_paired_convolution_is_the_plain_one():
+    layer, images = PairedConv(), torch.randn(2, 64, 64, 3).permute(0, 3, 1, 2)
+    torch.testing.assert_close(layer(images), nn.Conv2d.forward(layer, images))
+
+
+def test_the_decoder_paints_gaussian_blobs():
+    decoder = blobs.BlobDecoder(tiny_config().model, views=2).requires_grad_(False)
+    axis = torch.linspace(-1, 1, 32)
+    offsets = torch.cartesian_prod(axis, axis)[:, None, None] - decoder.place
+    heights = (-(offsets * decoder.sharpness.exp()).square().sum(-1)).exp()
+    expected = torch.einsum("pvb,vbc->vpc", heights, blobs.COLOUR_GAIN * decoder.colour)
+    painted = decoder(torch.randn(1, 30))
+    torch.testing.assert_close(painted, expected.reshape(1, 64, 32, 3), atol=1e-3, rtol=0)
