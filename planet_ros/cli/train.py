@@ -8,11 +8,12 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from planet_ros.agent import Agent
 from planet_ros.cli.resolve import configure, load_settings, trained_model, with_robot
-from planet_ros.config import describe_robot
+from planet_ros.config import Settings, describe_robot
 from planet_ros.control.pilot import Pilot
 from planet_ros.data.bags import Bag, BagWatcher, find_bags, require_bags
 from planet_ros.data.writer import recover
 from planet_ros.errors import PlanetError
+from planet_ros.learning import ranks
 from planet_ros.learning.appraisal import appraise
 from planet_ros.learning.learner import Learner
 from planet_ros.learning.simulated import collect
@@ -28,7 +29,17 @@ def main(args: argparse.Namespace) -> int:
         "seed": args.seed,
         "preset": args.preset,
     }
-    settings = with_robot(load_settings(args.config, args.set, options))
+    settings = load_settings(args.config, args.set, options)
+    device = settings.get("training.device", "auto")
+    with ranks.joined(device) as rank:
+        if rank:
+            ranks.follow(device)
+        else:
+            lead(args, with_robot(settings))
+    return 0
+
+
+def lead(args: argparse.Namespace, settings: Settings) -> None:
     if settings.get("preset") == "paper":  # which explores in every episode
         settings.setdefault("control.clean_every", 0)
     if not args.bags and not settings.get("sim.task"):
@@ -59,7 +70,6 @@ def main(args: argparse.Namespace) -> int:
                 model = WorldModel.from_arrays(config, learner.accepted.tensors)
                 print(f"On {len(learner.experience.held)} held-out episodes:")
                 print(*appraise(model, learner.experience).lines(), sep="\n")
-    return 0
 
 
 def _why_no_model(learner: Learner) -> str:

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from planet_ros.learning.experience import Experience
-from planet_ros.learning.gate import AHEAD, CONTEXT, context_of
-from planet_ros.model.losses import masked_mean
+from planet_ros.learning.gate import AHEAD, CONTEXT, context_of, masked_mean
 from planet_ros.model.world import WorldModel
 
 WINDOWS = 256

@@ -18,7 +18,6 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from planet_ros.agent import Agent
 from planet_ros.config import Config, build, flatten
-from planet_ros.config.schema import FRAME_SIZE
 from planet_ros.control.pilot import Pilot
 from planet_ros.data.bags import find_bags
 from planet_ros.data.episodes import read_episodes
@@ -85,16 +84,10 @@ def planning(preset: str) -> Figures:
 def training(preset: str) -> Figures:
     config = Agent.untrained(preset, ACTIONS).config
     slow = build(flatten(config) | {"training.precision": "fp32", "training.device": "cpu"})
-    rows = (config.training.chunk, config.training.batch)
-    batch = Batch(
-        torch.randint(256, (*rows, FRAME_SIZE, FRAME_SIZE, 3), dtype=torch.uint8),
-        torch.zeros(*rows, 0),
-        torch.rand(*rows, ACTIONS),
-        torch.rand(rows),
-        torch.ones(rows),
-        torch.ones(rows),
-        torch.zeros(rows[1], config.model.belief + config.model.latent),
-    )
+    batch = Batch.blank(config, config.training.batch)
+    for column in (batch.actions, batch.rewards):
+        column.uniform_()
+    batch.frames.random_()
     tuned, plain = (Trainer(WorldModel(each), each) for each in (config, slow))
     figures = _compare(partial(tuned.update, batch), partial(plain.update, batch))
     return figures | {"device": tuned.device.type}

@@ -4,10 +4,11 @@ import math
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
 from planet_ros.agent import Agent
 from planet_ros.config import Config
-from planet_ros.model.losses import Batch, masked_mean
+from planet_ros.model.losses import Batch
 from planet_ros.model.rssm import State
 from planet_ros.model.world import WorldModel
 
@@ -53,6 +54,10 @@ def judge(
     elif not quality >= config.gate.plan_quality and ratio > CLEARLY_BETTER:
         refusal = f"its plans score {quality:.2f}, where random is 0 and the best model's are 1"
     return Verdict(refusal, *errors, ratio, quality)
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    return (values * mask).sum() / mask.sum().clamp(min=1)
 
 
 def context_of(held: Batch) -> int:

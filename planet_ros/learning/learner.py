@@ -16,7 +16,7 @@ import torch
 from planet_ros.config import Config, check_match
 from planet_ros.data.bags import Bag
 from planet_ros.files import write_atomically
-from planet_ros.learning import gate
+from planet_ros.learning import gate, ranks
 from planet_ros.learning.experience import Experience
 from planet_ros.learning.scaling import normalise, outgrown
 from planet_ros.learning.trainer import Trainer
@@ -128,11 +128,11 @@ class Learner:
         self.trainer.foreign = data.foreign / data.steps
         count = min(self.owed, recipe.updates)
         totals: Counter[str] = Counter()
+        size = self.trainer.part.whole_size(recipe.batch)
+        ranks.begin_round(self.trainer, self.identity, count, share)
         for _ in range(count):
-            batch, index = data.replay.sample(
-                data.training, recipe.batch, recipe.chunk, self.random
-            )
-            terms, states = self.trainer.update(batch, share)
+            batch, index = data.replay.sample(data.training, size, recipe.chunk, self.random)
+            terms, states = self.trainer.update(ranks.deal(self.trainer, batch), share)
             if recipe.stored_states:
                 real = batch.valid.bool() & states.isfinite().all(-1)
                 data.replay.rows["state"][index[real.numpy()]] = states[real].numpy()

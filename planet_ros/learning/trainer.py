@@ -1,6 +1,7 @@
 """Gradient updates of the world model, the actor and the critic."""
 
 import copy
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ from planet_ros.config import Config
 from planet_ros.learning.optimiser import Optimiser
 from planet_ros.model.hardware import compute_dtype, keep_freed_memory, pick_device
 from planet_ros.model.losses import Batch, behaviour_loss, replay_value_loss, world_loss
+from planet_ros.model.part import Part
 from planet_ros.model.world import WorldModel
 
 Arrays = dict[str, NDArray[Any]]
@@ -33,6 +35,8 @@ class Trainer:
         dtype = compute_dtype(recipe.precision, self.device)
         self.working, self.frozen = (_working_copy(net, dtype) for net in (model, self.average))
         self.optimiser = Optimiser(model, recipe, dtype)
+        self.seed, self.generator = config.seed, torch.Generator(self.device)
+        self.part = Part(self.generator)
         self.updates = 0
         self.foreign = 0.0  # the share of the replay that someone else drove
         self.spread = 1.0  # the deviation of the scaled rewards
@@ -50,34 +54,35 @@ class Trainer:
             net.get_buffer(name).copy_(rounded)
 
     def update(self, batch: Batch, share: float = 1.0) -> tuple[dict[str, float], Tensor]:
-        """One step. Returns the loss terms, and the `(time, batch, features)` states.
+        """One step on this rank's part of a batch. Returns the whole's loss terms and states.
 
         `share` is the part of the model's experience that the replay holds. Learning slows in
         proportion, so that a few new episodes do not overwrite many that are no longer at hand.
         """
-        if self.device.type == "cuda":  # frames cross as bytes, and become floats on the GPU
+        if self.device.type == "cuda" and batch.frames.is_cpu:  # frames cross as bytes
             batch = Batch(*(each.pin_memory().to(self.device, non_blocking=True) for each in batch))
-        loss, terms, features = world_loss(self.working, batch, self.config, self.spread)
-        if self.working.actor and self.working.critic:
-            rows = torch.multinomial(batch.valid.flatten(), self.config.imagined_starts, True)
+        part, recipe, net = self.part, self.config, self.working
+        self.generator.manual_seed(zlib.crc32(f"{self.seed}/{self.updates}".encode()))
+        loss, terms, features = world_loss(net, batch, recipe, part, self.spread)
+        states = part.join(features)
+        if net.actor and net.critic:
+            count, valid = part.whole_size(recipe.imagined_starts), part.join(batch.valid).flatten()
+            rows = part.cut(torch.multinomial(valid, count, True, generator=self.generator))
+            starts, steps = states.flatten(0, 1)[rows], recipe.imagined_steps
             extra, more = behaviour_loss(
-                self.frozen,
-                self.working.actor,
-                self.working.critic,
-                features.flatten(0, 1)[rows],
-                self.config.imagined_steps,
-                self.spread,
+                self.frozen, net.actor, net.critic, starts, steps, part, self.spread
             )
             loss, terms = loss + extra, terms | more
             # An actor finds the model's errors, and only driving would show them up. Until it has
             # driven, real returns must hold the critic down.
-            if weight := self.config.replay_value * self.foreign:
-                error = replay_value_loss(self.frozen, self.working.critic, features, batch)
+            if weight := recipe.replay_value * self.foreign:
+                error = replay_value_loss(self.frozen, net.critic, features, batch, part)
                 loss, terms["replay_value"] = loss + weight * error, error.detach()
-        gradients = torch.autograd.grad(loss, self._weights[self.working])
+        gradients = part.average(torch.autograd.grad(loss, self._weights[net]))
         self.updates += 1
-        self._apply(list(gradients), share * min(1, self.updates / WARM_UP) if share < 1 else 1)
-        return {name: float(term) for name, term in terms.items()}, features.float().cpu()
+        self._apply(gradients, share * min(1, self.updates / WARM_UP) if share < 1 else 1)
+        values = map(float, part.average(list(terms.values())))
+        return dict(zip(terms, values, strict=True)), states.float().cpu()
 
     @torch.no_grad()
     def _apply(self, gradients: list[Tensor], pace: float) -> None:

@@ -18,7 +18,7 @@ class Actor(nn.Module):
         return Gaussian(mean, 0.9 * torch.sigmoid(raw + 1) + 0.1)
 
 
-def squash(policy: Gaussian, limits: Tensor, noise: Tensor | None = None) -> Tensor:
+def squash(policy: Gaussian, limits: Tensor, noise: Tensor) -> Tensor:
     """A sampled action between the two rows of `limits`. This is tanh, moved and scaled."""
     return torch.lerp(limits[0], limits[1], torch.sigmoid(2 * policy.sample(noise)))
 

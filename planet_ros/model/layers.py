@@ -20,8 +20,8 @@ class Gaussian(NamedTuple):
         mean, raw = outputs.chunk(2, -1)
         return cls(mean, F.softplus(raw) + min_std)
 
-    def sample(self, noise: Tensor | None = None) -> Tensor:
-        noise = torch.randn_like(self.std) if noise is None else noise
+    def sample(self, noise: Tensor) -> Tensor:
+        """`noise` is standard normal."""
         return torch.addcmul(self.mean, self.std, noise)
 
     def detach(self) -> "Gaussian":

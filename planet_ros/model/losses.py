@@ -5,9 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from planet_ros.config.schema import Training
+from planet_ros.config.schema import Config, Training
 from planet_ros.model.behaviour import Actor, Critic, squash
 from planet_ros.model.layers import Gaussian
+from planet_ros.model.part import Part
 from planet_ros.model.rssm import State, stack
 from planet_ros.model.world import WorldModel
 
@@ -27,9 +28,18 @@ class Batch(NamedTuple):
     rewarded: Tensor  # 0 there too, and at an episode's first frame
     start: Tensor  # (batch, features): the state before the first row
 
-
-def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum() / mask.sum().clamp(min=1)
+    @classmethod
+    def blank(cls, config: Config, size: int) -> "Batch":
+        rows = (config.training.chunk, size)
+        return cls(
+            torch.zeros(*rows, *config.frame_shape, dtype=torch.uint8),
+            torch.zeros(*rows, config.state_size),
+            torch.zeros(*rows, config.action_size),
+            torch.zeros(rows),
+            torch.ones(rows),
+            torch.ones(rows),
+            torch.zeros(size, config.model.belief + config.model.latent),
+        )
 
 
 def reward_error(model: WorldModel, features: Tensor, rewards: Tensor) -> Tensor:
@@ -37,7 +47,7 @@ def reward_error(model: WorldModel, features: Tensor, rewards: Tensor) -> Tensor
 
 
 def world_loss(
-    model: WorldModel, batch: Batch, config: Training, spread: float = 1.0
+    model: WorldModel, batch: Batch, config: Training, part: Part, spread: float = 1.0
 ) -> tuple[Tensor, dict[str, Tensor], Tensor]:
     """The negative bound per step, its unweighted terms, and the features of every row.
 
@@ -47,25 +57,27 @@ def world_loss(
     embeddings = model.embed(images, batch.readings)
     start = model.rssm.split(batch.start.to(images.dtype))
     batch = batch._replace(actions=batch.actions.to(images.dtype))
-    states, posterior = model.rssm.observe(start, batch.actions, embeddings, sample=True)
+    noise = part.noise(images, *batch.valid.shape, model.config.latent)
+    states, posterior = model.rssm.observe(start, batch.actions, embeddings, noise)
     features = states.features
 
     difference = model.vision.decode(features.flatten(0, 1)) - model.vision.target(images)
     pixel_error = 0.5 * (difference * difference).sum((1, 2, 3), dtype=torch.float32)
     kl = free_kl(posterior, model.rssm.prior(states.belief), config)
     terms = {
-        "image": masked_mean(pixel_error.view_as(batch.valid), batch.valid),
-        "reward": masked_mean(reward_error(model, features, batch.rewards), batch.rewarded),
-        "kl": masked_mean(kl, batch.valid),
+        "image": part.mean(pixel_error.view_as(batch.valid), batch.valid),
+        "reward": part.mean(reward_error(model, features, batch.rewards), batch.rewarded),
+        "kl": part.mean(kl, batch.valid),
     }
     loss = config.image_weight * terms["image"] + config.reward_weight / spread**2 * terms["reward"]
     if model.readings:
         error = (model.readings(features) - model.scale_readings(batch.readings)).square()
-        terms["state"] = masked_mean(0.5 * error.sum(-1), batch.valid)
+        terms["state"] = part.mean(0.5 * error.sum(-1), batch.valid)
         loss = loss + config.state_weight * terms["state"]
     divergence = terms["kl"]
     if config.overshoot > 1:
-        terms["far_kl"], terms["far_reward"] = overshoot(model, batch, states, posterior, config)
+        far = overshoot(model, batch, states, posterior, config, part)
+        terms["far_kl"], terms["far_reward"] = far
         divergence = divergence + config.overshoot_kl * terms["far_kl"]
         loss = loss + config.overshoot_reward / spread**2 * terms["far_reward"]
     loss = loss + config.kl_weight * divergence / config.overshoot
@@ -82,7 +94,12 @@ def free_kl(posterior: Gaussian, prior: Gaussian, config: Training) -> Tensor:
 
 
 def overshoot(
-    model: WorldModel, batch: Batch, states: State, posterior: Gaussian, config: Training
+    model: WorldModel,
+    batch: Batch,
+    states: State,
+    posterior: Gaussian,
+    config: Training,
+    part: Part,
 ) -> tuple[Tensor, Tensor]:
     """Roll the prior on from the posterior.
 
@@ -91,7 +108,7 @@ def overshoot(
     """
     length, stride, device = len(batch.valid), config.overshoot_stride, batch.valid.device
     starts = stride * torch.arange((length - 1) // stride, device=device)
-    starts = starts + torch.randint(stride, (), device=device)
+    starts = starts + torch.randint(stride, (), generator=part.generator, device=device)
     ahead = starts + torch.arange(1, config.overshoot + 1, device=device)[:, None]
 
     def later(rows: Tensor) -> Tensor:  # (distance, start x batch, ...)
@@ -100,28 +117,38 @@ def overshoot(
     inside = (ahead < length).repeat_interleave(batch.valid.shape[1], dim=1)
     latents = states.latent if config.overshoot_sample else posterior.mean
     start = State(states.belief[starts].flatten(0, 1), latents[starts].flatten(0, 1))
-    far, priors = model.rssm.imagine(start, later(batch.actions), config.overshoot_sample)
+    noise = None
+    if config.overshoot_sample:
+        noise = part.noise(latents, *ahead.shape, *latents.shape[1:]).flatten(1, 2)
+    far, priors = model.rssm.imagine(start, later(batch.actions), noise)
     if not config.overshoot_sample:
         # The error of many steps would widen the noise of one, and imagination would be all noise.
         priors = Gaussian(priors.mean, priors.std.detach())
     kl = Gaussian(*map(later, posterior.detach())).kl(priors).clamp(min=config.free_nats)
-    valid = later(batch.valid) * inside
-    per_distance = (kl * valid).sum(1) / valid.sum(1).clamp(min=1)
+    per_distance = part.mean(kl, later(batch.valid) * inside, dim=1)
     error = reward_error(model, far.features, later(batch.rewards))
-    return per_distance[1:].sum(), masked_mean(error, later(batch.rewarded) * inside)
+    return per_distance[1:].sum(), part.mean(error, later(batch.rewarded) * inside)
 
 
 def behaviour_loss(
-    world: WorldModel, actor: Actor, critic: Critic, starts: Tensor, steps: int, spread: float = 1.0
+    world: WorldModel,
+    actor: Actor,
+    critic: Critic,
+    starts: Tensor,
+    steps: int,
+    part: Part,
+    spread: float,
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """Lambda-returns of the actor, imagined by a frozen `world`, whose critic bootstraps them."""
     assert world.critic is not None
     state = world.rssm.split(starts)
     path, policies, limits = [starts], [], world.action_range.to(starts.dtype)
-    for _ in range(steps):
+    action_noise = part.noise(starts, steps, len(starts), limits.shape[1])
+    latent_noise = part.noise(starts, steps, *state.latent.shape)
+    for step in range(steps):
         policies.append(actor(path[-1].detach()))
-        action = squash(policies[-1], limits)
-        state = world.rssm.step(state, action, torch.randn_like(state.latent))
+        action = squash(policies[-1], limits, action_noise[step])
+        state = world.rssm.step(state, action, latent_noise[step])
         path.append(state.features)
     features, policy = torch.stack(path), Gaussian(*stack(policies))
     rewards, values = world.reward(features[1:])[..., 0].float(), world.critic(features[1:])
@@ -138,13 +165,15 @@ def behaviour_loss(
     return terms["value"] + actor_loss, {name: term.detach() for name, term in terms.items()}
 
 
-def replay_value_loss(world: WorldModel, critic: Critic, features: Tensor, batch: Batch) -> Tensor:
+def replay_value_loss(
+    world: WorldModel, critic: Critic, features: Tensor, batch: Batch, part: Part
+) -> Tensor:
     """The critic's error against lambda-returns of what really happened in whole chunks."""
     assert world.critic is not None
     rewards, values = world.scale_rewards(batch.rewards[1:]), world.critic(features[1:])
     returns = lambda_returns(rewards, values, world.config.discount)
     error = ((critic(features[:-1]) - returns) / critic.scale).square()
-    return masked_mean(error.mean(0), batch.rewarded[-1])
+    return part.mean(error.mean(0), batch.rewarded[-1])
 
 
 def lambda_returns(rewards: Tensor, values: Tensor, discount: float) -> Tensor:

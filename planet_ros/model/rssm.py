@@ -1,6 +1,7 @@
 """The recurrent state-space model: a GRU's belief, and a Gaussian latent beside it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import repeat
 from typing import NamedTuple
 
 import torch
@@ -98,26 +99,32 @@ class RSSM(nn.Module):
         return State(belief, self.draw(outputs, noise, self.config.min_std))
 
     def observe(
-        self, state: State, actions: Tensor, embeddings: Tensor, sample: bool
+        self, state: State, actions: Tensor, embeddings: Tensor, noise: Tensor | None = None
     ) -> tuple[State, Gaussian]:
         """States and posteriors for `(time, batch, ...)` inputs. Action t caused frame t."""
         states, posteriors = [], []
-        for action, evidence in zip(actions, self.evidence(embeddings), strict=True):
+        rows = zip(actions, self.evidence(embeddings), self._rows(noise), strict=False)
+        for action, evidence, draws in rows:
             belief = self.advance(state, action)
             outputs = self.posterior_net(evidence + self.memory(belief))
             posterior = self.distribution(outputs)
-            state = State(belief, posterior.sample() if sample and self.noisy else posterior.mean)
+            state = State(belief, posterior.mean if draws is None else posterior.sample(draws))
             states.append(state)
             posteriors.append(posterior)
         return State(*stack(states)), Gaussian(*stack(posteriors))
 
-    def imagine(self, state: State, actions: Tensor, sample: bool) -> tuple[State, Gaussian]:
+    def imagine(
+        self, state: State, actions: Tensor, noise: Tensor | None = None
+    ) -> tuple[State, Gaussian]:
         """States and priors after each of `(time, batch, action)`, with no frames."""
         states, priors = [], []
-        for action in actions:
+        for action, draws in zip(actions, self._rows(noise), strict=False):
             belief = self.advance(state, action)
             prior = self.prior(belief)
-            state = State(belief, prior.sample() if sample and self.noisy else prior.mean)
+            state = State(belief, prior.mean if draws is None else prior.sample(draws))
             states.append(state)
             priors.append(prior)
         return State(*stack(states)), Gaussian(*stack(priors))
+
+    def _rows(self, noise: Tensor | None) -> Iterable[Tensor | None]:
+        return noise.unbind() if noise is not None and self.noisy else repeat(None)

@@ -96,7 +96,8 @@ class WorldModel(nn.Module):
     ) -> tuple[State, Gaussian]:
         """The state and the posterior after each row of `(time, batch, ...)`."""
         embeddings = self.embed(self.preprocess(frames.flatten(0, 1)), readings)
-        return self.rssm.observe(state, actions, embeddings, sample)
+        noise = torch.randn(len(actions), *state.latent.shape) if sample else None
+        return self.rssm.observe(state, actions, embeddings, noise)
 
     def predict(self, frames: Tensor, readings: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         """Open loop: see the frames, then imagine the steps of the remaining actions.
@@ -108,9 +109,16 @@ class WorldModel(nn.Module):
         blank = self.rssm.initial(frames.shape[1])
         seen, _ = self.infer(blank, frames, readings, actions[:context])
         start = State(seen.belief[-1], seen.latent[-1])
-        features = self.rssm.imagine(start, actions[context:], sample=False)[0].features
+        features = self.rssm.imagine(start, actions[context:])[0].features
+        return self.picture(features), self.unscale_return(self.reward(features)[..., 0])
+
+    def picture(self, features: Tensor) -> Tensor:
+        """The uint8 frames of `(time, batch, features)`."""
         images = resize(self.vision.decode(features.flatten(0, 1)))
         pixels = (images / self.frame_scale + self.frame_mean).round().clamp(0, 255).byte()
+        return pixels.unflatten(0, features.shape[:2])
+
+    def unscale_return(self, scaled: Tensor, steps: float = 1) -> Tensor:
+        """A sum of that many scaled rewards, in the robot's units."""
         unit = torch.where(self.reward_scale > 0, 1 / self.reward_scale, 0)
-        rewards = self.reward(features)[..., 0] * unit + self.reward_offset
-        return pixels.unflatten(0, features.shape[:2]), rewards
+        return scaled * unit + steps * self.reward_offset

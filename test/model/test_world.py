@@ -80,7 +80,7 @@ def test_tensors_of_the_wrong_shape_are_refused(weights):
 def test_each_comparison_lacks_one_path(transition):
     rssm = WorldModel(tiny_config({"model.transition": transition})).rssm
     state, action = rssm.split(torch.randn(1, 30)), torch.zeros(1, 1)
-    first, again = (rssm.imagine(state, action[None], sample=True)[0].latent for _ in range(2))
+    first, again = (rssm.imagine(state, action[None], z)[0].latent for z in torch.randn(2, 1, 1, 6))
     assert torch.equal(first, again) == (transition == "deterministic")
     other = state._replace(belief=-state.belief)
     forgets = torch.equal(rssm.advance(state, action), rssm.advance(other, action))

@@ -22,7 +22,7 @@ def setup(changes):
 def test_returns_are_the_plain_models(layer, precision, tolerance):
     model, rollout, start, actions = setup({"planner.precision": precision, "model.layer": layer})
     wide = State(*(part.expand(32, -1) for part in start))
-    features = model.rssm.imagine(wide, actions, sample=False)[0].features
+    features = model.rssm.imagine(wide, actions)[0].features
     expected = sum(model.config.discount**t * model.reward(features[t])[:, 0] for t in range(4))
     expected += model.config.discount**4 * model.critic(features[-1])
     error = (rollout(start.features, actions) - expected).abs().max()

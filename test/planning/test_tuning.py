@@ -12,6 +12,7 @@ import torch
 from planet_ros import Agent
 from planet_ros.learning.trainer import Trainer
 from planet_ros.model import losses
+from planet_ros.model.part import Part
 from planet_ros.model.world import WorldModel
 from planet_ros.planning.cem import CEM
 from planet_ros.planning.rollout import Rollout
@@ -22,17 +23,8 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GP
 
 
 def batch_for(config, device="cpu"):
-    rows = (config.training.chunk, config.training.batch)
-    shapes = [
-        (*rows, 0),
-        (*rows, 1),
-        rows,
-        rows,
-        rows,
-        (rows[1], config.model.belief + config.model.latent),
-    ]
-    frames = torch.zeros(*rows, 64, 64, 3, dtype=torch.uint8, device=device)
-    return losses.Batch(frames, *(torch.ones(shape, device=device) for shape in shapes))
+    blank = losses.Batch.blank(config, config.training.batch)
+    return losses.Batch(*(column.to(device) for column in blank))
 
 
 @pytest.mark.parametrize("make", [lambda: Agent.load(SHIPPED), lambda: Agent.untrained("paper", 6)])
@@ -90,9 +82,10 @@ def test_plans_and_losses_stay_on_their_device(preset, monkeypatch):
     plan = CEM(config.planner, torch.ones(2, 1), generator).plan(
         lambda *inputs: rollout(batch.start[:1], *inputs)
     )
-    loss = losses.world_loss(model, batch, config.training)[0]
+    loss = losses.world_loss(model, batch, config.training, Part())[0]
     if model.actor:
-        loss = loss + losses.behaviour_loss(model, model.actor, model.critic, batch.start, 3)[0]
+        networks = (model, model.actor, model.critic)
+        loss = loss + losses.behaviour_loss(*networks, batch.start, 3, Part(), 1)[0]
     assert {plan.actions.device.type, loss.device.type} == {"meta"}
 
 
