@@ -12,7 +12,7 @@ setup(
     python_requires=">=3.11",
     packages=[*find_packages(include=["planet_ros*"]), "planet_sim", "planet_sim.rover"],
     package_dir={"planet_sim": "sim/planet_sim"},
-    package_data={"": ["py.typed", "*.xml"]},
+    package_data={"": ["py.typed", "*.html", "*.xml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/planet_ros"]),
         (SHARE, ["package.xml"]),
@@ -21,7 +21,9 @@ setup(
         (f"{SHARE}/resource", glob("resource/*.safetensors")),
     ],
     install_requires=[
+        "jinja2>=3.1",
         "lz4>=4",
+        "matplotlib>=3.8",
         "mcap>=1.6",
         "numpy>=1.26",
         "opencv-python-headless>=4.9,<5",
@@ -31,11 +33,15 @@ setup(
         "rosbags>=0.11",
         "ruamel.yaml>=0.18",
         "safetensors>=0.5",
+        "tensorboard>=2.18",
         "torch>=2.13",
         "tqdm>=4.66",
         "zstandard>=0.22",
     ],
-    extras_require={"sim": ["dm_control>=1.0.30", "gymnasium>=1.0"], "test": ["pytest"]},
+    extras_require={
+        "sim": ["dm_control>=1.0.30", "gymnasium[classic-control]>=1.0"],
+        "test": ["pytest"],
+    },
     entry_points={
         "console_scripts": [
             "planet = planet_ros.cli.main:main",

@@ -8,6 +8,7 @@ import torch
 from tqdm import trange
 
 from planet_ros.agent import Agent
+from planet_ros.config import build, flatten
 from planet_ros.errors import PlanetError
 from planet_ros.learning.simulated import evaluate
 from planet_ros.model.hardware import planning_threads
@@ -21,7 +22,7 @@ def main(args: argparse.Namespace) -> int:
         raise PlanetError(f"{args.model} is a real robot's model; try it there with `planet run`")
     torch.set_num_threads(planning_threads(agent.config))
     torch.manual_seed(args.seed)
-    with PixelTask(agent.config) as env:
+    with PixelTask(build(flatten(agent.config) | {"sim.module": args.module})) as env:
         episodes = trange(args.episodes, desc=agent.config.sim.task, unit="episode")
         returns = [evaluate(agent, env, args.seed, episode) for episode in episodes]
     if args.json:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from planet_ros.errors import BAD_INPUT, PlanetError
 
 INTERRUPTED = 130
-CONFIG_HELP = "a config file, the name of a shipped one, or a dm_control `domain-task`"
+CONFIG_HELP = "a config file, a shipped one's name, a dm_control `domain-task` or a Gymnasium id"
 
 
 def at_least(low: float, kind: Callable[[str], float] = int) -> Callable[[str], float]:
@@ -28,7 +28,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary)
-        sub.set_defaults(module=module)
+        sub.set_defaults(command=module)
         return sub
 
     run = command("run", "run", "start the nodes of a launch file, without `ros2`")
@@ -75,6 +75,7 @@ def make_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("model", metavar="MODEL")
     evaluate.add_argument("--episodes", type=at_least(1), default=10, metavar="N", help="(10)")
     evaluate.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="of the starts")
+    evaluate.add_argument("--module", default="", help="that registers its Gymnasium id")
     inspect = command("inspect", "inspect", "show what a bag holds, and what can be learned")
     inspect.add_argument("bag", metavar="BAG", help="a bag, or a folder of bags")
     inspect.add_argument("--config", metavar="FILE", help="to count steps by (default: the draft)")
@@ -94,7 +95,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = make_parser().parse_args(argv)
     logging.basicConfig(format="planet: %(message)s")
     try:
-        return int(importlib.import_module(f"planet_ros.cli.{args.module}").main(args))
+        return int(importlib.import_module(f"planet_ros.cli.{args.command}").main(args))
     except (PlanetError, OSError) as error:
         print(f"planet: {error}", file=sys.stderr)
         return BAD_INPUT

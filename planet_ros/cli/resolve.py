@@ -17,14 +17,15 @@ DEFAULT_CONFIG = "cartpole-swingup"
 def load_settings(
     name: str, overrides: Iterable[str], options: Settings, suffix: str = ""
 ) -> Settings:
-    """A config file's or suite task's settings, then `--set KEY=VALUE`, then options.
+    """A config file's or task's settings, then `--set KEY=VALUE`, then options.
 
     The default run folder is named after the config, with `suffix`.
     """
     if _is_bare_task(name):
         settings: Settings = {"sim.task": name}
+        label = re.sub(r"[:/]", "-", name)
     else:
-        settings = read_settings(name)
+        settings, label = read_settings(name), Path(name).stem
     for override in overrides:
         key, equals, text = override.partition("=")
         if not equals:
@@ -33,7 +34,7 @@ def load_settings(
     settings |= {key: value for key, value in options.items() if value not in (None, "")}
     if not settings.get("run.dir"):
         home = Path(os.environ.get("ROS_HOME") or "~/.ros")
-        settings["run.dir"] = home / "planet" / (Path(name).stem + suffix)
+        settings["run.dir"] = home / "planet" / (label + suffix)
     for key in ("run.dir", "run.model"):
         if settings.get(key):
             settings[key] = os.path.abspath(os.path.expanduser(str(settings[key])))
@@ -41,7 +42,7 @@ def load_settings(
 
 
 def _is_bare_task(name: str) -> bool:
-    looks_like_one = re.fullmatch(r"\w+-\w+", name) is not None
+    looks_like_one = re.fullmatch(r"\w+-\w+|[\w.:/-]+-v\d+", name) is not None
     return looks_like_one and name not in shipped_configs() and not Path(name).is_file()
 
 

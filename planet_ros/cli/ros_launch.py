@@ -21,7 +21,7 @@ from planet_ros.errors import PlanetError
 SWITCHES = {name: [f"--{name}", f"--no-{name}"] for name in ("sim", "learn", "record")}
 SWITCHES |= {"fresh": ["--fresh"], "shadow": ["--shadow"], "use_sim_time": ["--use-sim-time"]}
 ARGUMENTS = {
-    "config": "Config file, or the name of a shipped one. Default: cartpole-swingup.",
+    "config": "Config file, a shipped one's name, or a task's id. Default: cartpole-swingup.",
     "model": "Model file to start from. Default: the run folder's newest, else the shipped one.",
     "run_dir": "Folder for bags and models. Default: ~/.ros/planet/ and the config's name.",
     "sim": "true or false: run the simulator bridge. Default: true if the config has sim.task.",
@@ -66,7 +66,8 @@ def _processes(launch: str, values: dict[str, str]) -> list[Process]:
     if result.returncode:
         raise PlanetError(result.stderr.strip().rpartition("\n")[2] or "interrupted")
     print(result.stderr, end="")
-    return [Process(**entry) for entry in json.loads(result.stdout)]
+    described = result.stdout.splitlines()[-1]  # a user's environment or reward may print too
+    return [Process(**entry) for entry in json.loads(described)]
 
 
 def _node(process: Process) -> Node:

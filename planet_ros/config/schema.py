@@ -32,12 +32,19 @@ class Record(Section):
 
 
 class Sim(Section):
-    task: str = setting("", "A dm_control suite task, as `domain-task`. Empty: a real robot.")
-    action_repeat: int = setting(4, "Simulator steps per command.", 1, 100)
-    steps: int = setting(1000, "Simulator steps per episode.", 2, 1_000_000)
+    task: str = setting("", "A dm_control `domain-task`, or a Gymnasium id. Empty: a real robot.")
+    module: str = setting("", "A Python module that registers that id.")
+    action_repeat: int = setting(4, "Simulator steps per command. For Gymnasium: 1.", 1, 100)
+    steps: int = setting(1000, "Simulator steps per episode. For Gymnasium: its own.", 2, 1_000_000)
     random_share: float = setting(0.2, "Share of a noisy episode spent in random bursts.", 0, 1)
     clock: Literal["realtime", "lockstep"] = setting("realtime", "How simulated time advances.")
     episodes: int = setting(0, "End the run after this many episodes. 0: never.", 0)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if ":" in self.task:  # Gymnasium would import what precedes it, and a model file names it
+            raise ValueError("task must be a plain id, with its module in sim.module")
+        return self
 
 
 class Run(Section):

@@ -1,4 +1,4 @@
-"""dm_control tasks as Gymnasium environments, and the node that makes one look like a robot."""
+"""Simulated tasks seen through pixels, and the node that makes one look like a robot."""
 
 from planet_sim.tasks import PixelTask, describe, make
 

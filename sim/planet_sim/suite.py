@@ -1,14 +1,17 @@
 """Loads dm_control's suite with no display, and explains what is missing."""
 
-import ctypes.util
 import importlib
 import os
 import warnings
 from pathlib import Path
 from typing import Any
 
-from planet_ros.config.schema import FRAME_SIZE
+import numpy as np
+from numpy.typing import NDArray
+
+from planet_ros.config.schema import FRAME_SIZE, Sim
 from planet_ros.errors import PlanetError, one_line, suggestion
+from planet_sim.simulator import Pixels, choose_gl
 
 GL_FIX = "run `sudo apt install libegl1 libegl-mesa0 libgl1-mesa-dri`, or set MUJOCO_GL=osmesa"
 
@@ -19,10 +22,7 @@ def _no_gl(error: Exception) -> PlanetError:
 
 
 def _import(module: str) -> Any:
-    if "MUJOCO_GL" not in os.environ:  # read once, by the import below
-        only_osmesa = not ctypes.util.find_library("EGL") and ctypes.util.find_library("OSMesa")
-        os.environ["MUJOCO_GL"] = "osmesa" if only_osmesa else "egl"
-    os.environ.setdefault("LP_NUM_THREADS", "0")  # threads slow software GL on so small a frame
+    choose_gl()
     try:
         with warnings.catch_warnings(action="ignore"):
             return importlib.import_module(f"dm_control.{module}")
@@ -38,7 +38,7 @@ def physics_from(path: Path) -> Any:
     return _import("mujoco").Physics.from_xml_string(path.read_text())
 
 
-def load(name: str) -> Any:
+def _load(name: str) -> Any:
     """The suite's environment for `domain-task`, with no time limit."""
     suite = _import("suite")
     tasks = {f"{domain}-{task}": (domain, task) for domain, task in suite.ALL_TASKS}
@@ -63,6 +63,31 @@ class Renderer:
         except Exception as error:
             raise _no_gl(error) from None
 
-    def render(self) -> Any:
+    def render(self) -> Pixels:
         flags = {"shadow": False, "reflection": False}
-        return self.camera.render(render_flag_overrides=flags).copy()
+        return np.array(self.camera.render(render_flag_overrides=flags))
+
+
+class SuiteTask:
+    peak = 1.0
+
+    def __init__(self, config: Sim) -> None:
+        self.env = _load(config.task)
+        self.renderer = Renderer(self.env.physics)
+        self.timestep: float = self.env.control_timestep()
+        spec = self.env.action_spec()
+        self.low, self.high = (np.broadcast_to(x, spec.shape) for x in (spec.minimum, spec.maximum))
+        self.defaults: dict[str, Any] = {}
+
+    def reset(self, seed: int) -> None:
+        self.env.task.random.seed(seed)
+        self.env.reset()
+
+    def step(self, command: NDArray[Any]) -> tuple[float, bool]:
+        return float(self.env.step(command).reward), False
+
+    def render(self) -> Pixels:
+        return self.renderer.render()
+
+    def close(self) -> None:
+        self.env.physics.free()

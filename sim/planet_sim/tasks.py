@@ -1,6 +1,7 @@
-"""A suite task seen through pixels, with the action repeat and command delay of a real loop."""
+"""A simulated task seen through pixels, with the action repeat and command delay of a real loop."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import Any
@@ -11,14 +12,14 @@ from numpy.typing import NDArray
 
 from planet_ros.config import Config, Settings, build
 from planet_ros.config.files import read_settings, shipped_configs
-from planet_ros.config.schema import FRAME_SIZE
+from planet_ros.config.schema import FRAME_SIZE, Sim
 from planet_ros.errors import PlanetError
-from planet_sim import suite
+from planet_sim.registered import Registered
+from planet_sim.simulator import Pixels, Simulator
+from planet_sim.suite import SuiteTask
 
 TRANSPORT_SECONDS = 0.003  # rendering and two DDS hops, on top of the planning budget
 EXPLORATION_NOISE = {"default": 0.2, "paper": 0.3}
-
-Pixels = NDArray[np.uint8]
 
 
 class PixelTask(gymnasium.Env[Pixels, NDArray[Any]]):
@@ -28,25 +29,22 @@ class PixelTask(gymnasium.Env[Pixels, NDArray[Any]]):
     render_mode = "rgb_array"
 
     def __init__(self, config: Config) -> None:
-        self.env = suite.load(config.sim.task)
-        self.renderer = suite.Renderer(self.env.physics)
+        self.simulator = _simulator(config.sim)
         self.repeat, self.limit = config.sim.action_repeat, config.sim.steps
-        self.timestep: float = self.env.control_timestep()
+        self.timestep = self.simulator.timestep
         late = (config.control.budget + TRANSPORT_SECONDS) / self.timestep
         self.delay = min(self.repeat, math.ceil(late - 1e-9))
-        spec = self.env.action_spec()
-        self.low, self.high = (np.broadcast_to(x, spec.shape) for x in (spec.minimum, spec.maximum))
+        self.low, self.high = self.simulator.low, self.simulator.high
         self.action_space = gymnasium.spaces.Box(self.low, self.high, dtype=np.float64)
         self.observation_space = gymnasium.spaces.Box(0, 255, (FRAME_SIZE, FRAME_SIZE, 3), np.uint8)
-        self.held = np.zeros(spec.shape)
+        self.held = np.zeros(len(self.low))
         self.steps = self.limit
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Pixels, dict[str, Any]]:
         super().reset(seed=seed)
-        self.env.task.random.seed(self.np_random.integers(2**32))
-        self.env.reset()
+        self.simulator.reset(int(self.np_random.integers(2**32)))
         self.held, self.steps = np.zeros_like(self.held), 0
         return self.render(), {}
 
@@ -66,10 +64,12 @@ class PixelTask(gymnasium.Env[Pixels, NDArray[Any]]):
             raise PlanetError("the episode is over, or has not begun; call reset()")
         changes = {min(max(start, 0), self.repeat): command for start, command in commands}
         reward = 0.0
-        for step in range(min(self.repeat, self.limit - self.steps)):
+        for step in range(self.repeat):
             self.held = changes.get(step, self.held)
-            reward += float(self.env.step(self.held).reward)
-            self.steps += 1
+            earned, over = self.simulator.step(self.held)
+            reward, self.steps = reward + earned, self.limit if over else self.steps + 1
+            if self.ended:
+                break
         self.held = changes.get(self.repeat, self.held)
         return reward
 
@@ -78,37 +78,53 @@ class PixelTask(gymnasium.Env[Pixels, NDArray[Any]]):
         return self.steps >= self.limit
 
     def render(self) -> Pixels:
-        pixels: Pixels = self.renderer.render()
-        return pixels
+        return self.simulator.render()
 
     def close(self) -> None:
-        self.env.physics.free()
+        self.simulator.close()
 
 
 def describe(settings: Mapping[str, Any]) -> Settings:
     """Settings with the robot description of their `sim.task`. Fails if it cannot be rendered."""
-    sim = build({key: value for key, value in settings.items() if key.startswith("sim.")}).sim
-    with closing(PixelTask(Config(sim=sim))) as task:
-        period = sim.action_repeat * task.timestep
-        noise = EXPLORATION_NOISE.get(str(settings.get("preset")), EXPLORATION_NOISE["default"])
-        defaults = {"control.noise": noise, "control.budget": min(0.02, period / 3)}
-        return (
-            defaults
-            | dict(settings)
-            | {
-                "rate": round(1 / period, 9),
-                "camera.type": "Image",
-                "command.type": "Float64MultiArray",
-                "command.fields": [f"action{index}" for index in range(len(task.low))],
-                "command.low": task.low.tolist(),
-                "command.high": task.high.tolist(),
-                "reward.peak": float(sim.action_repeat),
-            }
-        )
+    module, _, name = str(settings["sim.task"]).rpartition(":")
+    settings = dict(settings) | ({"sim.module": module, "sim.task": name} if module else {})
+    with closing(simulator := _simulator(_sim_of(settings))):
+        if isinstance(simulator, Registered):
+            simulator.try_out()
+    settings = simulator.defaults | settings
+    repeat = _sim_of(settings).action_repeat
+    period = repeat * simulator.timestep
+    noise = EXPLORATION_NOISE.get(str(settings.get("preset")), EXPLORATION_NOISE["default"])
+    defaults = {
+        "control.noise": noise,
+        "control.budget": min(0.02, period / 3),
+        "reward.peak": simulator.peak * repeat,
+    }
+    return (
+        defaults
+        | settings
+        | {
+            "rate": round(1 / period, 9),
+            "camera.type": "Image",
+            "command.type": "Float64MultiArray",
+            "command.fields": [f"action{index}" for index in range(len(simulator.low))],
+            "command.low": simulator.low.tolist(),
+            "command.high": simulator.high.tolist(),
+        }
+    )
+
+
+def _sim_of(settings: Settings) -> Sim:
+    return build({key: value for key, value in settings.items() if key.startswith("sim.")}).sim
 
 
 def make(task: str, **sim: Any) -> PixelTask:
-    """`domain-task` as its shipped config has it. Keywords override `sim.*` settings."""
+    """A task as its shipped config has it, if any. Keywords override `sim.*` settings."""
     settings = read_settings(task) if task in shipped_configs() else {}
     settings |= {"sim.task": task} | {f"sim.{key}": value for key, value in sim.items()}
     return PixelTask(build(describe(settings)))
+
+
+def _simulator(config: Sim) -> Simulator:
+    in_suite = re.fullmatch(r"[a-z_]+-(?!v\d+$)\w+|humanoid_CMU-\w+", config.task)
+    return SuiteTask(config) if in_suite and not config.module else Registered(config)

@@ -34,12 +34,14 @@ def test_an_episode_is_the_suites_with_repeat_and_delay():
     commands = np.random.default_rng(0).uniform(-1, 1, (125, 1))
     with planet_sim.make("cartpole-swingup") as env:
         env.reset(seed=3)
-        start = env.env.physics.get_state()
+        start = env.simulator.env.physics.get_state()
         results = [env.step(command)[1:4] for command in commands]
         env.reset(seed=3)
-        np.testing.assert_array_equal(env.env.physics.get_state(), start)
+        np.testing.assert_array_equal(env.simulator.env.physics.get_state(), start)
         held = np.concatenate([np.zeros((3, 1)), commands.repeat(8, 0)])[:1000]
-        rewards = np.reshape([env.env.step(command).reward for command in held], (125, 8)).sum(1)
+        rewards = np.reshape(
+            [env.simulator.env.step(command).reward for command in held], (125, 8)
+        ).sum(1)
     assert [reward for reward, _, _ in results] == pytest.approx(rewards)
     assert [ends for _, *ends in results] == [[False, False]] * 124 + [[False, True]]
 

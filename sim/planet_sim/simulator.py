@@ -1,0 +1,36 @@
+"""What a task needs of a simulator, and the OpenGL that they share."""
+
+import ctypes.util
+import os
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+
+
+class Simulator(Protocol):
+    timestep: float  # seconds
+    low: NDArray[Any]  # of a flat command, whose range includes zero
+    high: NDArray[Any]
+    peak: float  # the largest reward of a step, or 0 if it is not known
+    defaults: dict[str, Any]  # for `sim.*`
+
+    def reset(self, seed: int) -> None: ...
+
+    def step(self, command: NDArray[Any]) -> tuple[float, bool]:
+        """The reward, and whether its own time is up."""
+
+    def render(self) -> Pixels:
+        """64 x 64 RGB."""
+
+    def close(self) -> None: ...
+
+
+def choose_gl() -> None:
+    """For no display. MuJoCo reads the choice once, when it is imported."""
+    if "MUJOCO_GL" not in os.environ:
+        only_osmesa = not ctypes.util.find_library("EGL") and ctypes.util.find_library("OSMesa")
+        os.environ["MUJOCO_GL"] = "osmesa" if only_osmesa else "egl"
+    os.environ.setdefault("LP_NUM_THREADS", "0")  # threads slow software GL on so small a frame
