@@ -9,7 +9,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # Keeps DDS on this machine, and away from a robot's domain.
 ISOLATED := env -u ROS_STATIC_PEERS -u ROS_DISCOVERY_SERVER ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST
 
-.PHONY: setup system demo test lint colcon
+.PHONY: setup system demo test lint docs colcon
 
 setup: $(STAMP)
 
@@ -41,6 +41,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/python -m planet_ros.config.reference docs
 
 # Built by the venv's Python, so that the installed scripts find torch.
 colcon: setup

@@ -18,8 +18,9 @@ import cv2
 import numpy as np
 
 from drives import at, base_config, twist, write_ros2
+from planet_ros.config.interfaces import FLOAT
 from planet_ros.data.bags import find_bags
-from planet_ros.data.messages import FLOAT, IMAGES, build, build_header, build_image
+from planet_ros.data.messages import IMAGES, build, build_header, build_image
 from planet_ros.learning.experience import Experience
 from planet_ros.run_folder import RunFolder
 

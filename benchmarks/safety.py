@@ -134,7 +134,7 @@ def soak(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str, 
     time.sleep(8)
     probe.activate(f"{NAMESPACE}/controller")
     nodes = {role: launch.node(role) for role in ("controller", "watchdog", "recorder", "learner")}
-    nodes["receiver"] = launch.node("planet_ros.nodes.receiver")
+    nodes["helper"] = launch.node("planet_ros.nodes.helper")
     memory, end = defaultdict(list), time.monotonic() + 60 * args.minutes
     while time.monotonic() < end:
         for role, process in nodes.items():

@@ -123,5 +123,11 @@ class Agent:
             self.last_plan = self._search(*inputs, deadline)
         return self.last_plan
 
+    def expected_return(self, plan: Plan) -> float:
+        """Discounted, in the robot's units. With a terminal value it goes on past the horizon."""
+        discount, planner = self.config.model.discount, self.config.planner
+        steps = 1 / (1 - discount) if planner.terminal_value else float(self.rollout.weights.sum())
+        return float(self.model.unscale_return(plan.value, steps))
+
     def _search(self, features: Tensor, previous: Tensor, deadline: float = math.inf) -> Plan:
         return self.planner.plan(partial(self.rollout, features), previous, deadline)

@@ -20,6 +20,8 @@ class RunFolder:
         self.checkpoint = self.learner / "checkpoint.safetensors"
         self.best = self.learner / "best.safetensors"
         self.metrics = self.learner / "metrics.jsonl"
+        self.events = self.learner / "events.out.tfevents"  # a name that TensorBoard looks for
+        self.report = self.path / "report.html"
         self.store = self.path / "controller"
         self.current = self.store / "current.safetensors"
         self.previous = self.store / "previous.safetensors"

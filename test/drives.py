@@ -3,9 +3,10 @@
 import numpy as np
 from rosbags import rosbag1, rosbag2
 
+from planet_ros.config.interfaces import FLOAT
 from planet_ros.data.bags import find_bags
 from planet_ros.data.episodes import read_episodes
-from planet_ros.data.messages import FLOAT, Message, build, build_header, build_image, typestore
+from planet_ros.data.messages import Message, build, build_header, build_image, typestore
 from planet_ros.data.writer import BagWriter
 from support import tiny_config
 

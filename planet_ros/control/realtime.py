@@ -21,6 +21,7 @@ class RealTime:
     """Runs from construction until `close` or a fault. Either way, it ends by stopping the robot.
 
     `beat` is called by the thread that publishes, so that it shows that very thread to be alive.
+    The thread that plans calls `between_ticks`, and then `in_spare_time` with the seconds it has.
     """
 
     def __init__(
@@ -28,10 +29,11 @@ class RealTime:
         config: Config,
         driver: Driver,
         between_ticks: Callable[[], None],
+        in_spare_time: Callable[[float], None],
         beat: Callable[[], None],
     ) -> None:
         self.config, self.driver = config, driver
-        self.between_ticks, self.beat = between_ticks, beat
+        self.between_ticks, self.in_spare_time, self.beat = between_ticks, in_spare_time, beat
         self.clock = driver.inputs.clock
         self.poll = SIM_TIME_POLL if self.clock is not time.monotonic else BEAT_SECONDS
         self.phase = Phase(1 / config.rate, config.control.budget)
@@ -161,6 +163,8 @@ class RealTime:
             ask_for_priority(1)
         while not self.closing:
             self.between_ticks()
+            if (tick := self.tick) is not None:
+                self.in_spare_time(tick - self.phase.budget - self.clock())
             with self.changed:
                 if (tick := self.tick) is None:
                     self.changed.wait(0.1)

@@ -7,16 +7,16 @@ from contextlib import closing
 from pathlib import Path
 
 from planet_ros.config import Config, describe_robot
+from planet_ros.config.interfaces import ARRAY, COUNT, EPISODE, FRAME, IMAGE, SCORE, STEP
 from planet_ros.data import rewards
 from planet_ros.data.bags import Bag
-from planet_ros.data.messages import ARRAY, COMMANDS, COUNT, FLOATS, IMAGE, IMAGES, Message
+from planet_ros.data.messages import COMMANDS, FLOATS, IMAGES, Message
 from planet_ros.data.stepped import stepped_rows
 from planet_ros.data.teleop import Teleop
 from planet_ros.data.tracks import Spool, Track, steady
 from planet_ros.data.writer import ROBOT_KEY
 from planet_ros.errors import PlanetError
 from planet_ros.robot.pairing import Episode, Reward, Row, pair
-from planet_ros.robot.records import EPISODE, FRAME, SCORE, STEP
 
 RECORDS = {STEP: ARRAY, FRAME: IMAGE, SCORE: ARRAY}
 REWARD_FIX = (

@@ -10,13 +10,10 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
+from planet_ros.config.interfaces import ARRAY, FLOAT, IMAGE
 from planet_ros.errors import PlanetError, one_line
 from planet_ros.robot.records import split_stamp
 
-ARRAY = "std_msgs/msg/Float64MultiArray"
-FLOAT = "std_msgs/msg/Float64"
-IMAGE = "sensor_msgs/msg/Image"
-COUNT = "std_msgs/msg/UInt32"
 FLOATS = (FLOAT, "std_msgs/msg/Float32")
 IMAGES = (IMAGE, "sensor_msgs/msg/CompressedImage")
 ARRAYS = (ARRAY, "std_msgs/msg/Float32MultiArray")

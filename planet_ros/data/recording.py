@@ -7,10 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from planet_ros.config import Config, describe_robot
+from planet_ros.config.interfaces import STEP
 from planet_ros.data.messages import Message
 from planet_ros.data.writer import BagWriter, recover
 from planet_ros.errors import PlanetError
-from planet_ros.robot.records import STEP, Step
+from planet_ros.robot.records import Step
 
 HOLD_SECONDS = 0.15  # topics are delivered out of order; this long is left to sort them
 FLUSH_SECONDS = 0.04

@@ -35,8 +35,9 @@ class Experience:
         self.held: list[list[Span]] = []
         self.episodes = 0
         self.lengths: list[int] = []  # in steps, of each episode
+        self.returns: list[float] = []
+        self.ends: list[int] = []  # stamps of their last steps
         self.foreign = 0  # steps that someone else drove
-        self.newest = 0  # stamp of the latest step
         self.postponed: list[Bag] = []  # for want of disk space
         self.problem = ""
 
@@ -77,11 +78,14 @@ class Experience:
         """All of a bag's episodes, or none. Returns the checksum of their rewards."""
         episodes: dict[int, list[Span]] = defaultdict(list)
         dropped: Counter[str] = Counter()
+        returns: dict[int, float] = defaultdict(float)
+        ends: dict[int, int] = {}
         checksum = foreign = 0
         for stretch in self.reader.read(bag, dropped):
             episodes[stretch.number].append(self.replay.add(stretch))
             foreign += stretch.foreign * stretch.steps
-            self.newest = max(self.newest, stretch.end)
+            returns[stretch.number] += float(stretch.rewards.sum())
+            ends[stretch.number] = stretch.end
             checksum = zlib.crc32(stretch.rewards.astype("<f4").tobytes(), checksum)
         for problem in bag.problems:
             log.warning("%s: %s; using the rest", bag.path, problem)
@@ -102,11 +106,17 @@ class Experience:
                     self.training += self.held.pop(0)
             self.lengths.append(sum(span.length - 1 for span in spans))
         self.episodes, self.foreign = index, self.foreign + foreign
+        self.returns += returns.values()
+        self.ends += ends.values()
         return checksum
 
     @property
     def steps(self) -> int:
         return sum(self.lengths)
+
+    @property
+    def newest(self) -> int:
+        return max(self.ends, default=0)
 
     @property
     def held_spans(self) -> list[Span]:

@@ -1,6 +1,5 @@
 """Bags in, accepted models out. The learner node and `planet train` both drive this."""
 
-import json
 import logging
 import time
 import uuid
@@ -8,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,8 +14,9 @@ import torch
 from planet_ros.config import Config, check_match
 from planet_ros.data.bags import Bag
 from planet_ros.files import write_atomically
-from planet_ros.learning import gate, ranks
+from planet_ros.learning import gate, journal, ranks
 from planet_ros.learning.experience import Experience
+from planet_ros.learning.review import Review
 from planet_ros.learning.scaling import normalise, outgrown
 from planet_ros.learning.trainer import Trainer
 from planet_ros.model.world import WorldModel
@@ -83,6 +82,7 @@ class Learner:
         first, known = self.experience.episodes + 1, len(self.experience.lengths)
         self.experience.take(bags)
         self._earn(self.experience.lengths[known:], first)
+        journal.record_returns(self.folder, first, self.experience.returns[known:])
 
     def _earn(self, lengths: list[int], first: int) -> None:
         recipe = self.config.training
@@ -151,7 +151,13 @@ class Learner:
             self._accept(is_best=verdict.error_ratio <= 1)
         self.save()
         losses = {name: total / count for name, total in totals.items()}
-        self._record(losses | verdict._asdict() | {"seconds": time.monotonic() - began})
+        counters = {
+            "episodes": data.episodes,
+            "updates": self.trainer.updates,
+            "version": self.identity.version,
+            "seconds": time.monotonic() - began,
+        }
+        journal.record_round(self.folder, counters | losses | verdict._asdict())
         return verdict
 
     @torch.inference_mode()
@@ -195,18 +201,9 @@ class Learner:
             "episodes": self.experience.episodes,
             "bags": self.experience.taken,
         }
-        checkpoint = replace(self.identity, tensors=self.trainer.to_arrays(), extra=extra)
+        tensors = self.trainer.to_arrays() | Review.of(self.experience).to_arrays()
+        checkpoint = replace(self.identity, tensors=tensors, extra=extra)
         write_atomically(self.folder.checkpoint, checkpoint.to_bytes())
-
-    def _record(self, figures: dict[str, Any]) -> None:
-        counters = {
-            "time": time.time(),
-            "episodes": self.experience.episodes,
-            "updates": self.trainer.updates,
-            "version": self.identity.version,
-        }
-        with self.folder.metrics.open("a") as file:
-            print(json.dumps(counters | figures), file=file)
 
     def close(self) -> None:
         self.experience.replay.close()

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from planet_ros.agent import Agent
-from planet_ros.config import Config, describe_robot
+from planet_ros.config import Config, describe_robot, interfaces
+from planet_ros.config.interfaces import FLOAT
 from planet_ros.control.pilot import Pilot
-from planet_ros.data.messages import FLOAT, Message, build, build_array, build_image
+from planet_ros.data.messages import Message, build, build_array, build_image
 from planet_ros.data.writer import BagWriter
-from planet_ros.robot import records
 from planet_ros.robot.commands import Vector
 from planet_ros.robot.images import to_frame
 from planet_ros.robot.observation import Observation
@@ -60,8 +60,8 @@ def collect(
             command=tuple(command),
             motion=tuple(got[0] if got else pilot.scale.still),
         )
-        write(records.FRAME, stamp, build_image(frame, stamp))
-        write(records.STEP, stamp, build_array(step.pack()))
+        write(interfaces.FRAME, stamp, build_image(frame, stamp))
+        write(interfaces.STEP, stamp, build_array(step.pack()))
         if ended:
             return writer.close(), total
         image, reward, _, ended, _ = env.step(command)

@@ -20,6 +20,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import UInt8MultiArray
 
 from planet_ros.config import Config
+from planet_ros.config.interfaces import DIAGNOSTICS
 from planet_ros.config.schema import SIM_NAMESPACE
 from planet_ros.errors import PlanetError
 from planet_ros.nodes import parameters
@@ -45,7 +46,7 @@ class Role(Node):
         self.reported = ""
         log.handlers, log.propagate = [_RosLog(self.get_logger())], False
         log.setLevel(logging.INFO)
-        self.diagnostics = self.create_publisher(DiagnosticArray, self.topic("/diagnostics"), 10)
+        self.diagnostics = self.create_publisher(DiagnosticArray, self.topic(DIAGNOSTICS), 10)
 
     def start(self) -> None:
         """Create the node's entities."""

@@ -14,22 +14,23 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from sensor_msgs.msg import Image
 from std_msgs.msg import Float64MultiArray, UInt32
 
-from planet_ros.config import Config
+from planet_ros.config import Config, interfaces
 from planet_ros.control.driver import Arrival, Driver
 from planet_ros.control.inputs import Inputs
 from planet_ros.control.pilot import Pilot
 from planet_ros.control.priority import ask_for_priority
 from planet_ros.control.realtime import RealTime
 from planet_ros.control.swap import Swapper
+from planet_ros.control.viewer import Viewer
 from planet_ros.errors import PlanetError
 from planet_ros.model.hardware import keep_freed_memory, planning_threads
 from planet_ros.nodes.base import LATCHED, LOSSLESS, Role, image_message
 from planet_ros.nodes.estop import EStop
 from planet_ros.nodes.graph import unconnected
+from planet_ros.nodes.helper import Helper
 from planet_ros.nodes.port import CommandPort
 from planet_ros.nodes.senses import Senses
 from planet_ros.nodes.swaps import Swaps
-from planet_ros.robot import records
 from planet_ros.robot.observation import Frame
 from planet_ros.robot.records import SimTag, Step
 from planet_ros.weights import Weights
@@ -83,15 +84,19 @@ class Controller(Role, LifecycleNode):
         self.senses = Senses(self, self.inputs, self._on_image)
         self.estop = EStop(self, lambda: self._halt(""))
         self.swaps = Swaps(self, self.swapper, self._check)
+        self.viewer = Viewer(self.config, self.driver)
+        self.resources.callback(self.viewer.board.close)
+        helper = Helper(self, self.viewer.board, self.swaps.limit, self.swaps.on_weights)
+        self.resources.callback(helper.close)
         publisher, subscribe, topic = self.create_publisher, self.create_subscription, self.topic
-        self.frames = publisher(Image, topic(records.FRAME), LOSSLESS)
-        self.steps = publisher(Float64MultiArray, topic(records.STEP), LOSSLESS)
-        self.driving = publisher(Float64MultiArray, topic(records.DRIVING), LATCHED)
+        self.frames = publisher(Image, topic(interfaces.FRAME), LOSSLESS)
+        self.steps = publisher(Float64MultiArray, topic(interfaces.STEP), LOSSLESS)
+        self.driving = publisher(Float64MultiArray, topic(interfaces.DRIVING), LATCHED)
         if self.config.watched:
-            self.heartbeat = publisher(UInt32, topic(records.HEARTBEAT), 1)
-            subscribe(UInt32, topic(records.TRIPPED), self._on_trip, LATCHED)
+            self.heartbeat = publisher(UInt32, topic(interfaces.HEARTBEAT), 1)
+            subscribe(UInt32, topic(interfaces.TRIPPED), self._on_trip, LATCHED)
         if not self.simulated:
-            subscribe(UInt32, topic(records.EPISODE), self._on_episode, 10)
+            subscribe(UInt32, topic(interfaces.EPISODE), self._on_episode, 10)
         self.every(0.1, self._check)
 
     def _ros_time(self) -> float:
@@ -119,7 +124,7 @@ class Controller(Role, LifecycleNode):
         self.activation, self.halted = 1 + secrets.randbits(31), ""
         if not self.config.lockstep:
             install = partial(self.swapper.install, self.pilot)
-            self.loop = RealTime(self.config, self.driver, install, self._beat)
+            self.loop = RealTime(self.config, self.driver, install, self.viewer.show, self._beat)
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
@@ -186,6 +191,7 @@ class Controller(Role, LifecycleNode):
             self.loop.put(arrival)
         elif decision := self.driver.think(arrival):
             self.driver.act(decision)
+            self.viewer.show()
 
     def _on_episode(self, message: UInt32) -> None:
         self.episode += 1
@@ -235,7 +241,8 @@ class Controller(Role, LifecycleNode):
             "frame_age_ms": round(1e3 * driver.frame_age, 2),
             "surprise_nats": round(agent.surprise, 2) if agent else 0,
         }
-        return ". ".join(filter(None, (self._problem(bool(missed)), self.swapper.problem))), figures
+        problems = (self._problem(bool(missed)), self.swapper.problem, self.viewer.problem)
+        return ". ".join(filter(None, problems)), figures
 
     def _problem(self, missing_ticks: bool) -> str:
         loop, command = self.loop, self.config.command

@@ -6,6 +6,7 @@ from rclpy.qos import QoSProfile
 from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 
+from planet_ros.config.interfaces import RESET_ESTOP
 from planet_ros.nodes.base import Role
 from planet_ros.nodes.graph import fitting
 
@@ -19,7 +20,7 @@ class EStop:
         self.pressed = self.latched = False
         self.profiles: list[QoSProfile] = []
         self._subscribe(QoSProfile(depth=DEPTH))
-        node.create_service(Trigger, "~/reset_estop", self._reset)
+        node.create_service(Trigger, RESET_ESTOP, self._reset)
 
     def discover(self) -> None:
         """No one profile hears both a best-effort publisher and the past of a latched one."""

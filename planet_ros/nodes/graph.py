@@ -8,6 +8,7 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
+from planet_ros.config.interfaces import HELPER
 from planet_ros.errors import PlanetError
 
 PACKAGES = {
@@ -59,7 +60,7 @@ def unconnected(
     )
 
     def types(name: str) -> set[str]:
-        ours = ("controller", "watchdog", "recorder")
+        ours = ("controller", "watchdog", "recorder", HELPER)
         return {each.topic_type for each in ends(name) if each.node_name not in ours}
 
     wanted, found = set(map(full_type, kinds)), types(topic)

@@ -11,11 +11,11 @@ import torch
 from rclpy.executors import SingleThreadedExecutor
 from std_msgs.msg import Float64MultiArray, UInt8MultiArray
 
+from planet_ros.config import interfaces
 from planet_ros.data.bags import BagWatcher
 from planet_ros.errors import PlanetError
 from planet_ros.learning.learner import Learner
 from planet_ros.nodes.base import LATCHED, Role, bytes_message
-from planet_ros.robot import records
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
 
@@ -31,14 +31,16 @@ class LearnerNode(Role):
 
     def start(self) -> None:
         self.learner: Learner | None = None
-        self.weights = self.create_publisher(UInt8MultiArray, self.topic(records.WEIGHTS), LATCHED)
+        self.weights = self.create_publisher(
+            UInt8MultiArray, self.topic(interfaces.WEIGHTS), LATCHED
+        )
         self.trained = self.create_publisher(
-            Float64MultiArray, self.topic(records.TRAINED), LATCHED
+            Float64MultiArray, self.topic(interfaces.TRAINED), LATCHED
         )
         self.rollbacks: deque[bytes] = deque(maxlen=1)
         self.create_subscription(
             UInt8MultiArray,
-            self.topic(records.ROLLBACK),
+            self.topic(interfaces.ROLLBACK),
             lambda message: self.rollbacks.append(message.data.tobytes()),
             LATCHED,
         )

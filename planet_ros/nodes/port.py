@@ -5,10 +5,11 @@ from functools import partial
 from rclpy.duration import Duration
 from trajectory_msgs.msg import JointTrajectoryPoint
 
+from planet_ros.config import interfaces
 from planet_ros.control.inputs import KEPT, Inputs
 from planet_ros.nodes.base import Role
 from planet_ros.nodes.graph import message_class, newest
-from planet_ros.robot import commands, records
+from planet_ros.robot import commands
 from planet_ros.robot.commands import Vector
 
 
@@ -19,7 +20,7 @@ class CommandPort:
         self.node, self.config = node, node.config.command
         self.kind = message_class(self.config.type)
         self.period = Duration(seconds=1 / node.config.rate).to_msg()
-        topic = records.SHADOW if node.config.safety.shadow else self.config.topic
+        topic = interfaces.SHADOW if node.config.safety.shadow else self.config.topic
         self.publisher = node.create_publisher(self.kind, node.topic(topic), 10)
         if joints := inputs.joints:
             keep = partial(inputs.add, joints.topic)

@@ -7,13 +7,13 @@ from typing import Any
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile
 
-from planet_ros.config import Config
-from planet_ros.data.messages import ARRAY, FLOAT, IMAGE, Message
+from planet_ros.config import Config, interfaces
+from planet_ros.config.interfaces import ARRAY, FLOAT, IMAGE
+from planet_ros.data.messages import Message
 from planet_ros.data.recording import Recording
 from planet_ros.errors import PlanetError
 from planet_ros.nodes.base import LOSSLESS, Role
 from planet_ros.nodes.graph import fitting, message_class
-from planet_ros.robot import records
 
 LINGER_SECONDS = 0.3  # for the controller's last step, when both are told to end at once
 
@@ -26,9 +26,9 @@ class Recorder(Role):
         self.bags = 0
         self.recording = Recording(config, self.lock_folder().bags, self._on_closed)
         self.resources.callback(lambda: self.recording.finish(time.monotonic()))
-        known = {records.STEP: ARRAY, records.FRAME: IMAGE}
+        known = {interfaces.STEP: ARRAY, interfaces.FRAME: IMAGE}
         if config.sim.task:
-            known |= {records.SCORE: ARRAY, config.reward.topic: FLOAT}
+            known |= {interfaces.SCORE: ARRAY, config.reward.topic: FLOAT}
         for name, kind in known.items():
             self._subscribe(self.topic(name), kind, LOSSLESS)
         # The type and reliability of the others are taken from whoever publishes them.

@@ -3,18 +3,16 @@
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
 from std_msgs.msg import UInt8MultiArray
 from std_srvs.srv import Trigger
 
+from planet_ros.config import interfaces
 from planet_ros.control.swap import Swapper, size_limit
 from planet_ros.errors import one_line
 from planet_ros.nodes.base import LATCHED, Role, bytes_message
-from planet_ros.nodes.receiver import Receiver
-from planet_ros.robot import records
 
 log = logging.getLogger(__name__)
 
@@ -25,17 +23,15 @@ class Swaps:
         self.ready = node.create_guard_condition(on_ready)
         self.worker = node.resources.enter_context(ThreadPoolExecutor(1, "loader"))
         self.rollbacks = node.create_publisher(
-            UInt8MultiArray, node.topic(records.ROLLBACK), LATCHED
+            UInt8MultiArray, node.topic(interfaces.ROLLBACK), LATCHED
         )
         self.limit = size_limit(node.config)
-        topic = node.resolve_topic_name(node.topic(records.WEIGHTS))
-        node.resources.enter_context(closing(Receiver(topic, self.limit, self._on_weights)))
-        self._serve("pause_swaps", swapper.pause)
-        self._serve("resume_swaps", swapper.resume)
-        self._serve("rollback", self._roll_back)
+        self._serve(interfaces.PAUSE_SWAPS, swapper.pause)
+        self._serve(interfaces.RESUME_SWAPS, swapper.resume)
+        self._serve(interfaces.ROLL_BACK, self._roll_back)
         self._tell_learner()
 
-    def _on_weights(self, size: int, data: bytes) -> None:
+    def on_weights(self, size: int, data: bytes) -> None:
         """It waits for the worker, so in a flood the topic drops all but the newest."""
         self.worker.submit(self._prepare, size, data).result()
         self.ready.trigger()
@@ -70,9 +66,7 @@ class Swaps:
             await done
             error = job.exception()
             response.success, response.message = not error, str(error or job.result())
-            log.info("%s: %s", name, response.message)
+            log.info("%s: %s", name.removeprefix("~/"), response.message)
             return response
 
-        self.node.create_service(
-            Trigger, f"~/{name}", answer, callback_group=ReentrantCallbackGroup()
-        )
+        self.node.create_service(Trigger, name, answer, callback_group=ReentrantCallbackGroup())

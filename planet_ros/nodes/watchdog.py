@@ -7,6 +7,7 @@ from typing import Any
 from rclpy.executors import SingleThreadedExecutor
 from std_msgs.msg import UInt32
 
+from planet_ros.config import interfaces
 from planet_ros.control.inputs import Inputs
 from planet_ros.control.priority import ask_for_priority
 from planet_ros.errors import PlanetError
@@ -26,8 +27,8 @@ class Watchdog(Role):
             raise PlanetError("there is nothing to watch; give the controller's parameters")
         self.inputs, self.limiter = Inputs(self.config), Limiter(self.config)
         self.port = CommandPort(self, self.inputs)
-        self.tripped = self.create_publisher(UInt32, self.topic(records.TRIPPED), LATCHED)
-        self.create_subscription(UInt32, self.topic(records.HEARTBEAT), self._on_beat, 1)
+        self.tripped = self.create_publisher(UInt32, self.topic(interfaces.TRIPPED), LATCHED)
+        self.create_subscription(UInt32, self.topic(interfaces.HEARTBEAT), self._on_beat, 1)
         self.armed = self.tripped_on = self.trips = 0  # the first two are activations, or 0
         self.heard = self.stop_until = self.next_stop = 0.0
 

@@ -7,17 +7,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from planet_ros.config.interfaces import STEP
 from planet_ros.errors import PlanetError
 
-# Topics relative to the nodes' namespace.
-STEP, FRAME, SCORE, EPISODE, WEIGHTS = "step", "frame", "score", "episode", "weights"
-# Latched Float64MultiArrays that the bridge waits for: [model version] from the controller, and
-# [model version, stamp of the latest step that it has trained on] from the learner.
-DRIVING, TRAINED = "driving", "trained"
-# UInt32s that number the controller's activations. A heartbeat of 0 says that it is inactive.
-HEARTBEAT, TRIPPED = "heartbeat", "tripped"
 BEAT_SECONDS = 0.04  # the most between two heartbeats, or two repeats of a stop
-ROLLBACK, SHADOW = "rollback", "shadow"
 
 
 class Kind(IntEnum):

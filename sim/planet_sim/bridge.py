@@ -11,6 +11,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
 from std_msgs.msg import Float64, Float64MultiArray, UInt32
 
+from planet_ros.config import interfaces
 from planet_ros.errors import PlanetError
 from planet_ros.nodes.base import LATCHED, LOSSLESS, Role, image_message
 from planet_ros.robot import records
@@ -30,13 +31,13 @@ class Bridge(Role):
         publisher, subscribe, topic = self.create_publisher, self.create_subscription, self.topic
         self.images = publisher(Image, topic(config.camera.topic), 10)
         self.rewards = publisher(Float64, topic(config.reward.topic), LOSSLESS)
-        self.scores = publisher(Float64MultiArray, topic(records.SCORE), LOSSLESS)
-        self.episodes = publisher(UInt32, topic(records.EPISODE), LATCHED)
-        self.clock = publisher(Clock, topic("/clock"), 10)
+        self.scores = publisher(Float64MultiArray, topic(interfaces.SCORE), LOSSLESS)
+        self.episodes = publisher(UInt32, topic(interfaces.EPISODE), LATCHED)
+        self.clock = publisher(Clock, topic(interfaces.CLOCK), 10)
         self.peers: dict[str, list[float]] = {}
         subscribe(Float64MultiArray, topic(config.command.topic), self._on_command, 100)
-        subscribe(Float64MultiArray, topic(records.DRIVING), self._heard("controller"), LATCHED)
-        subscribe(Float64MultiArray, topic(records.TRAINED), self._heard("learner"), LATCHED)
+        subscribe(Float64MultiArray, topic(interfaces.DRIVING), self._heard("controller"), LATCHED)
+        subscribe(Float64MultiArray, topic(interfaces.TRAINED), self._heard("learner"), LATCHED)
         self.commands: list[tuple[float, NDArray[Any]]] = []  # with arrival on time.monotonic
         self.episode = self.frames = self.stamp = 0
         self.due = 0.0  # when the newest frame was due

@@ -11,8 +11,9 @@ from planet_ros import Agent
 from planet_ros.cli.main import main
 from planet_ros.config import build
 from planet_ros.config.files import read_settings, shipped_configs
-from planet_ros.data.messages import FLOAT, build_array, build_image
+from planet_ros.config.interfaces import FLOAT
 from planet_ros.data.messages import build as build_message
+from planet_ros.data.messages import build_array, build_image
 from planet_ros.errors import PlanetError
 from planet_ros.weights import Weights
 from support import TINY, Slider

@@ -25,7 +25,7 @@ def test_the_robot_is_stopped_for_a_bounded_time(fault):
     pilot, sent, release = Pilot(config), [], threading.Event()
     pilot.switch(Agent.from_weights(untrained_weights(config)), 1)
     driver = Driver(config, pilot, Inputs(config), lambda x: sent.append(x[0]), lambda *_: None)
-    loop = RealTime(config, driver, lambda: None, lambda: None)
+    loop = RealTime(config, driver, lambda: None, lambda _: None, lambda: None)
 
     def feed(condition):
         end = time.monotonic() + 30

@@ -11,10 +11,11 @@ import zstandard
 from rosbags.highlevel import AnyReader
 
 from drives import write_ros2
+from planet_ros.config.interfaces import IMAGE
 from planet_ros.data.bags import BagWatcher, find_bags
 from planet_ros.data.compression import MAX_BYTES, decompress
 from planet_ros.data.episodes import read_episodes
-from planet_ros.data.messages import IMAGE, Message
+from planet_ros.data.messages import Message
 from planet_ros.errors import PlanetError
 from planet_ros.robot.records import episode_seed
 from support import Slider, random_bags, tiny_config

@@ -3,7 +3,8 @@ import pytest
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from drives import EPOCH, at, base_config, drive, episodes_in, in_order, write, write_ros2
-from planet_ros.data.messages import FLOAT, build
+from planet_ros.config.interfaces import FLOAT
+from planet_ros.data.messages import build
 from planet_ros.errors import PlanetError
 
 

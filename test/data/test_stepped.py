@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from drives import at, episodes_in, write
-from planet_ros.data.messages import FLOAT, build, build_array, build_image
+from planet_ros.config.interfaces import FLOAT
+from planet_ros.data.messages import build, build_array, build_image
 from planet_ros.robot.records import Kind, Step
 
 

@@ -17,10 +17,11 @@ from drives import (
     write_ros1,
     write_ros2,
 )
+from planet_ros.config.interfaces import COUNT
 from planet_ros.data import teleop
 from planet_ros.data.bags import find_bags
 from planet_ros.data.episodes import read_episodes
-from planet_ros.data.messages import COUNT, build, build_header
+from planet_ros.data.messages import build, build_header
 from planet_ros.data.writer import BagWriter
 from planet_ros.errors import PlanetError
 

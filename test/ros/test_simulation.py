@@ -80,7 +80,7 @@ def test_a_simulation_cannot_reach_a_robot(run, probe):
 
     node = probe.node
     ours = [each for each in node.get_node_names_and_namespaces() if each[0] != "probe"]
-    names = {"controller", "_weights_receiver", "recorder", "learner", "bridge"}
+    names = {"controller", "_controller_helper", "recorder", "learner", "bridge"}
     assert {name for name, _ in ours} == names
     for each in ours:
         topics = node.get_publisher_names_and_types_by_node(*each)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from planet_ros.data.messages import COUNT, Message, build, build_header, build_image
-from planet_ros.robot.records import EPISODE
+from planet_ros.config.interfaces import COUNT, EPISODE
+from planet_ros.data.messages import Message, build, build_header, build_image
 from planet_sim.rover import CAMERA, COMMAND, MARKER, NAMESPACE, ODOMETRY
 from planet_sim.rover.world import Rover
 

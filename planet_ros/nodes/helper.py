@@ -1,9 +1,10 @@
-"""Takes weights from their topic in a process of its own, and pipes them to the controller.
+"""The controller's helper: a process for the topics that could hold up a tick.
 
-rclpy holds the GIL while it takes a message, whatever its size. In the controller's own process, a
-large one would stall the ticks before it could be refused.
+rclpy holds the GIL while it takes a message, whatever its size, so large weights would stall the
+ticks before they could be refused. And sending to a viewer that was killed can block.
 """
 
+import json
 import os
 import signal
 import subprocess
@@ -12,35 +13,45 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import dropwhile
+from typing import Any
 
 import rclpy
 from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import UInt8MultiArray
 
-from planet_ros.nodes.base import LATCHED
+from planet_ros.config.interfaces import HELPER, WEIGHTS
+from planet_ros.control.board import Board
+from planet_ros.nodes.base import LATCHED, Role
+from planet_ros.nodes.views import TYPES, Views
 
-NAME = "_weights_receiver"  # which ROS tools hide
+IDLE_SECONDS, WATCHED_SECONDS = 0.1, 0.02  # from one look at the board to the next
 
 
-class Receiver:
-    """`deliver` gets each message's size and, unless that is over `limit`, its bytes."""
+class Helper:
+    """`deliver` gets each weights message's size and, unless that is over `limit`, its bytes."""
 
-    def __init__(self, topic: str, limit: int, deliver: Callable[[int, bytes], None]) -> None:
-        self.command = [sys.executable, "-m", __name__, topic, str(limit)]
-        self.command += ["--ros-args", "-r", f"__node:={NAME}", "--"]
+    def __init__(
+        self, node: Role, board: Board, limit: int, deliver: Callable[[int, bytes], None]
+    ) -> None:
+        topics = {name: node.resolve_topic_name(node.topic(name)) for name in (WEIGHTS, *TYPES)}
+        job = json.dumps([topics, limit, [*board.shapes, board.file]])
+        self.command, self.file = [sys.executable, "-m", __name__, job], board.file
+        self.command += ["--ros-args", "-r", f"__node:={HELPER}", "--"]
         self.command += dropwhile(lambda word: word != "--ros-args", sys.argv)
         self.limit, self.deliver = limit, deliver
         self.closing, self.lock = threading.Event(), threading.Lock()
         self.process = self._start()
-        self.thread = threading.Thread(target=self._listen, name="receiver")
+        self.thread = threading.Thread(target=self._listen, name="helper")
         self.thread.start()
 
     def _start(self) -> subprocess.Popen[bytes]:
         # It inherits the mask, so a Ctrl-C cannot catch it while it starts.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
-            return subprocess.Popen(self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            return subprocess.Popen(
+                self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pass_fds=[self.file]
+            )
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
@@ -67,14 +78,14 @@ class Receiver:
         self.thread.join()
 
 
-def main(topic: str, limit: int) -> None:
+def main(topics: dict[str, str], limit: int, board: list[Any]) -> None:
     """Runs until its input closes, which also happens if the controller is killed."""
     pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Fast DDS prints to standard output
     os.nice(5)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node = rclpy.create_node(
-        NAME,
+        HELPER,
         enable_rosout=False,
         start_parameter_services=False,
         parameter_overrides=[Parameter("use_sim_time", value=False)],
@@ -86,14 +97,15 @@ def main(topic: str, limit: int) -> None:
             pipe.write(message.data if len(message.data) <= limit else b"")
             pipe.flush()
 
-    node.create_subscription(UInt8MultiArray, topic, forward, LATCHED)
+    node.create_subscription(UInt8MultiArray, topics[WEIGHTS], forward, LATCHED)
+    views = Views(node, Board(*board), topics)
     waiter = threading.Thread(target=sys.stdin.read)
     waiter.start()
     while waiter.is_alive():
-        rclpy.spin_once(node, timeout_sec=0.1)
+        rclpy.spin_once(node, timeout_sec=WATCHED_SECONDS if views.poll() else IDLE_SECONDS)
     node.destroy_node()
     rclpy.shutdown()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    main(*json.loads(sys.argv[1]))

@@ -1,0 +1,86 @@
+"""Every topic and service of the nodes. Names are relative to the nodes' namespace."""
+
+from typing import NamedTuple
+
+ARRAY, BYTES = "std_msgs/msg/Float64MultiArray", "std_msgs/msg/UInt8MultiArray"
+IMAGE, COUNT = "sensor_msgs/msg/Image", "std_msgs/msg/UInt32"
+FLOAT = "std_msgs/msg/Float64"
+
+
+class Entry(NamedTuple):
+    name: str
+    type: str
+    source: str
+    content: str
+    latched: bool = False
+
+
+# These take their names from the setting that `name` holds.
+CONFIGURED = [
+    Entry("camera.topic", "by `camera.type`", "robot", "The main camera."),
+    Entry("command.topic", "by `command.type`", "controller, watchdog", "Commands."),
+    Entry("reward.topic", "std_msgs/msg/Float64 or Float32", "robot", "Summed between frames."),
+    Entry(
+        "safety.estop_topic", "std_msgs/msg/Bool", "robot", "True stops the robot until a reset."
+    ),
+    Entry("command.applied_topic", "any command type", "robot", "What it really gets."),
+    Entry("command.joints_topic", "sensor_msgs/msg/JointState", "robot", "For position commands."),
+    Entry("extra_cameras.NAME.topic", "by its `type`", "robot", "A further camera."),
+    Entry("state.NAME.topic", "by its `type`", "robot", "A state input."),
+]
+HELPER = "_controller_helper"  # the node that has its weights and views, and that ROS tools hide
+TOPICS: list[Entry] = []
+SERVICES: dict[str, str] = {}
+
+
+def _topic(name: str, kind: str, source: str, content: str, latched: bool = False) -> str:
+    TOPICS.append(Entry(name, kind, source, content, latched))
+    return name
+
+
+def _service(name: str, effect: str) -> str:
+    SERVICES[name] = effect
+    return f"~/{name}"
+
+
+IMAGINATION = _topic(
+    "controller/imagination",
+    IMAGE,
+    "controller",
+    "The frame, its reconstruction, and the future that the plan should bring.",
+)
+PLAN = _topic("controller/plan", ARRAY, "controller", "The planned commands, steps by fields.")
+EXPECTED_RETURN = _topic(
+    "controller/expected_return", FLOAT, "controller", "The plan's discounted return."
+)
+DIAGNOSTICS = _topic(
+    "/diagnostics",
+    "diagnostic_msgs/msg/DiagnosticArray",
+    "all",
+    "At 1 Hz: counters, and the cause of any trouble.",
+)
+EPISODE = _topic("episode", COUNT, "robot", "A new episode begins. The bridge latches it.")
+FRAME = _topic("frame", IMAGE, "controller", "What a tick saw, 64 x 64 per camera, with its stamp.")
+STEP = _topic("step", ARRAY, "controller", "One [step record](bags.md#step-records) per tick.")
+SHADOW = _topic("shadow", "by `command.type`", "controller", "Its commands in shadow mode.")
+WEIGHTS = _topic("weights", BYTES, "learner", "The bytes of a model file.", latched=True)
+ROLLBACK = _topic("rollback", BYTES, "controller", "The model that it went back to.", latched=True)
+HEARTBEAT = _topic("heartbeat", COUNT, "controller", "A number for the activation. 0: inactive.")
+TRIPPED = _topic("tripped", COUNT, "watchdog", "The activation that it stopped.", latched=True)
+DRIVING = _topic("driving", ARRAY, "controller", "The version of its model.", latched=True)
+TRAINED = _topic(
+    "trained",
+    ARRAY,
+    "learner",
+    "The version of its model, and the stamp of the newest step that it has taken.",
+    latched=True,
+)
+SCORE = _topic(
+    "score", ARRAY, "bridge", "An image's stamp in µs, its index, and the return so far."
+)
+CLOCK = _topic("/clock", "rosgraph_msgs/msg/Clock", "bridge", "Simulated time, at each frame.")
+
+RESET_ESTOP = _service("reset_estop", "Clears the e-stop's latch, once its topic says false.")
+PAUSE_SWAPS = _service("pause_swaps", "New weights wait. This survives a restart.")
+RESUME_SWAPS = _service("resume_swaps", "The newest waiting weights swap in.")
+ROLL_BACK = _service("rollback", "Returns to the model before the current one, and pauses swaps.")

@@ -1,0 +1,75 @@
+"""Reads what a run folder holds. It changes nothing, so the run may be going on."""
+
+import tempfile
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from planet_ros.config import Config, Settings, build, check_match, flatten, inherit
+from planet_ros.data.bags import Bag, find_bags
+from planet_ros.errors import PlanetError
+from planet_ros.learning.experience import Experience
+from planet_ros.learning.journal import read_rounds
+from planet_ros.learning.review import Review
+from planet_ros.report.ticks import Ticks
+from planet_ros.run_folder import RunFolder
+from planet_ros.weights import Weights
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: RunFolder
+    model: Weights | None
+    config: Config
+    rounds: list[dict[str, Any]]
+    ticks: Ticks
+    review: Review
+    problems: list[str]
+
+
+def read_run(folder: RunFolder, settings: Settings | None = None) -> Run:
+    """`settings` describe the robot, for bags that no learner has read."""
+    stored = [path for path in (folder.model, folder.current) if path.exists()]
+    model = Weights.read(stored[0]) if stored else None
+    checkpoint = Weights.read(folder.checkpoint) if folder.checkpoint.exists() else None
+    bags = find_bags(folder.bags)
+    config = _config(folder, model or checkpoint, settings, bags)
+    ticks = Ticks(bags)
+    learned = Review.from_arrays(checkpoint.tensors) if checkpoint else None
+    taken = checkpoint.extra["bags"] if checkpoint and learned else {}
+    new = [bag for bag in bags if bag.digest not in taken]
+    with tempfile.TemporaryDirectory() as scratch:
+        data = Experience(config, RunFolder(scratch))
+        with closing(data.replay):
+            data.take(new)
+            review = Review.of(data, trained=bool(checkpoint) and not learned)
+    problems = ticks.problems
+    if unread := sum(bag.digest not in data.taken for bag in new):
+        problems = [
+            *problems,
+            f"The returns leave out {unread} of {len(bags)} bags. The log of `planet report` says "
+            "why; it may need the robot's --config.",
+        ]
+    if learned:
+        review = max(learned, review, key=lambda each: len(each.frames))._replace(
+            returns=np.concatenate([learned.returns, review.returns]),
+            ends=np.concatenate([learned.ends, review.ends]),
+        )
+    return Run(folder, model, config, read_rounds(folder), ticks, review, problems)
+
+
+def _config(
+    folder: RunFolder, weights: Weights | None, settings: Settings | None, bags: list[Bag]
+) -> Config:
+    if weights and settings:
+        check_match(config := build(inherit(settings, weights.config)), weights.config)
+        return config
+    if weights:
+        return build(flatten(weights.config) | ({} if weights.rewarded else {"reward.topic": ""}))
+    if not bags:
+        raise PlanetError(f"{folder.path} holds no model and no bag; give a run folder")
+    if not settings:
+        raise PlanetError(f"{folder.path} holds no model yet to describe the robot; give --config")
+    return build(settings)
