@@ -2,25 +2,20 @@
 
 import argparse
 import json
-import logging
 import secrets
 
 from planet_ros.cli.process import Process
 from planet_ros.cli.resolve import (
     DEFAULT_CONFIG,
-    configure,
     load_settings,
-    trained_model,
     with_robot,
 )
+from planet_ros.cli.start import with_model
 from planet_ros.config import Config, Settings, build, flatten
 from planet_ros.data.rewards import load_function
 from planet_ros.errors import PlanetError
-from planet_ros.files import dds_profile, share_folder
+from planet_ros.files import dds_profile
 from planet_ros.run_folder import RunFolder
-from planet_ros.weights import Weights
-
-log = logging.getLogger(__name__)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -56,7 +51,7 @@ def prepare(args: argparse.Namespace, launch: str) -> Config:
         if launch == "record":
             return config
         if not args.fresh:
-            return _with_model(settings, folder)
+            return with_model(settings, folder)
         if config.run.model:
             raise PlanetError("a fresh run starts with no model; leave out one of the two")
         with folder.locked(*{"controller", "learner"} - set(roles)):
@@ -86,40 +81,6 @@ def _settings(args: argparse.Namespace, launch: str) -> Settings:
     if not settings.get("sim.task") and (given.get("sim.clock") == "lockstep" or args.episodes):
         raise PlanetError("lockstep and a number of episodes need a simulation; leave them out")
     return settings
-
-
-def _with_model(settings: Settings, folder: RunFolder) -> Config:
-    """Start from the model given, else the folder's newest, else the one shipped for the task."""
-    if settings.get("run.model"):
-        given = Weights.read(settings["run.model"])
-        config = configure(settings, given)
-        if "controller" in config.run.nodes:
-            given.require_task()
-        if "learner" in config.run.nodes:
-            trained_model(folder, given)
-        return config
-    stored = {path: Weights.read(path) for path in (folder.current, folder.model) if path.exists()}
-    if stored:
-        path = next(iter(stored))
-        ahead = len(stored) == 2 and not stored[folder.current].succeeds(stored[folder.model])
-        if ahead and not folder.paused.exists():
-            path = folder.model
-        if "controller" in settings["run.nodes"]:
-            stored[path].require_task()
-        trained_model(folder, stored[path])
-        return configure(settings | {"run.model": str(path)}, stored[path])
-    shipped = share_folder() / "resource" / f"{settings.get('sim.task')}.safetensors"
-    own = trained_model(folder, None)
-    if shipped.is_file() and (own is None or own.parent):
-        weights = Weights.read(shipped)
-        try:
-            if own is None or own.continues(weights):
-                return configure(settings | {"run.model": str(shipped)}, weights)
-        except PlanetError:
-            log.warning(
-                "the shipped model does not fit these settings, so the run starts with none"
-            )
-    return configure(settings, own)
 
 
 def describe(config: Config) -> list[Process]:

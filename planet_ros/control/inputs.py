@@ -13,7 +13,7 @@ from planet_ros.config import Config
 from planet_ros.errors import PlanetError
 from planet_ros.robot.applied import Applied
 from planet_ros.robot.commands import Vector
-from planet_ros.robot.observation import Observation, read_state, view
+from planet_ros.robot.observation import Observation, assemble, read_state, view
 
 JOINTS_SECONDS = 0.15  # holding an older position than this could be a jump back
 KEPT = 16  # messages of a state input, among which each field should occur
@@ -62,10 +62,7 @@ class Inputs:
             if not others[camera.topic]:
                 raise PlanetError(f"no fresh frame on {camera.topic}")
             views.append(view(others[camera.topic][0], camera))
-        readings = [
-            read_state(others.get(each.topic, ()), each) for each in self.config.state_inputs
-        ]
-        return Observation(np.concatenate(views), tuple(x for each in readings for x in each))
+        return assemble(views, self.config.state_inputs, lambda topic: others.get(topic, ()))
 
     def measured(self) -> Vector | None:
         """The joints' positions now, if commands are positions and these are known."""

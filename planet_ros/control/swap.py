@@ -56,14 +56,14 @@ class Swapper:
                 log.warning("version %d was rolled back, so it is not used", given.version)
                 weights = stored
         if weights:
+            check_match(self.config, weights.config)
             self._offer(self._build(weights), weights, weights.to_bytes())
 
     def prepare(self, data: bytes) -> None:
         """Make weights ready, or say why not."""
         try:
             self.yield_to_tick()
-            weights = _parse(data)
-            check_match(self.config, weights.config)
+            weights = self._parse(data)
             if self.current and not weights.continues(self.current):
                 raise PlanetError(
                     f"they are from run {weights.run[:8]}, and this controller follows "
@@ -105,19 +105,21 @@ class Swapper:
 
     def roll_back(self) -> str:
         """Drive with the model before the current one, and pause swaps."""
-        earlier, current = _parse(self.previous) if self.previous else None, self.current
+        earlier, current = self._parse(self.previous) if self.previous else None, self.current
         if not (earlier and current and current.succeeds(earlier)):
             raise PlanetError("there is no earlier model of this run; restart with `model:=FILE`")
         earlier = replace(earlier, rollbacks=current.rollbacks + 1)
         self._offer(self._build(earlier), earlier, earlier.to_bytes())
         self.previous = self.waiting = b""
         self.pause()
+        unpaused = self.problem
         with self._storing():  # by renaming first, which a full disk allows
             if self.folder.current.exists():
                 self.folder.current.replace(self.folder.rejected)
             if self.folder.previous.exists():
                 self.folder.previous.replace(self.folder.current)
             write_atomically(self.folder.current, self.data)
+        self.problem = self.problem or unpaused
         return self.problem or f"back at version {earlier.version}; swaps are paused until resumed"
 
     def install(self, pilot: Pilot) -> None:
@@ -130,9 +132,16 @@ class Swapper:
                 log.info("model version %d is loaded", version)
             pilot.switch(agent, version)
 
+    def _parse(self, data: bytes) -> Weights:
+        try:
+            weights = Weights.from_bytes(data)
+        except PlanetError as error:
+            raise PlanetError(f"the model {error}; check what publishes it") from None
+        check_match(self.config, weights.config)
+        return weights
+
     def _build(self, weights: Weights) -> Agent:
         config = self.config
-        check_match(config, weights.config)
         self.yield_to_tick()
         agent = Agent.from_weights(weights, config, config.seed + weights.version)
         # A first run compiles oneDNN's kernels, and shows whether the weights overflow.
@@ -162,10 +171,3 @@ def size_limit(config: Config) -> int:
     """Bytes that no model for this config comes near."""
     with torch.device("meta"):
         return 2**20 + 2 * sum(each.nbytes for each in WorldModel(config).state_dict().values())
-
-
-def _parse(data: bytes) -> Weights:
-    try:
-        return Weights.from_bytes(data)
-    except PlanetError as error:
-        raise PlanetError(f"the model {error}; check what publishes it") from None

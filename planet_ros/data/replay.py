@@ -59,10 +59,6 @@ class Replay:
         self.rows = np.asarray(np.memmap(self.file, self.row, "r+", shape=span.rows.stop))
         return span
 
-    def column(self, name: str, spans: list[Span]) -> NDArray[Any]:
-        """The values of these episodes' steps, without the blank of each first row."""
-        return np.concatenate([self.rows[name][span.rows][1:] for span in spans])
-
     def sample(
         self, spans: list[Span], size: int, length: int, random: np.random.Generator
     ) -> tuple[Batch, NDArray[np.int64]]:

@@ -5,6 +5,7 @@ A Twist has no stamp, and a camera's are often zero or far off.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from planet_ros.data.messages import Message
 from planet_ros.data.tracks import Spool, Track
 from planet_ros.errors import PlanetError
 from planet_ros.robot.applied import Applied
-from planet_ros.robot.observation import Observation, read_state, view
+from planet_ros.robot.observation import Observation, assemble, view
 from planet_ros.robot.pairing import Row
 from planet_ros.robot.picking import Picker
 
@@ -81,17 +82,16 @@ class Teleop:
     def _observe(
         self, time: float, views: list[int | str], state: Mapping[str, Track]
     ) -> Observation | str:
-        parts, readings = [], []
+        def fresh(topic: str) -> Iterator[Any]:
+            track = state[topic]
+            return (track[index] for index in track.recent(time, self.config.freshness))
+
+        parts = []
         for key in views:
             if isinstance(key, str):
                 return key
-            parts.append(self.spool.get(key))
-        for source in self.config.state_inputs:
-            track = state[source.topic]
-            fresh = track.recent(time, self.config.freshness)
-            try:
-                readings += read_state((track[index] for index in fresh), source)
-            except PlanetError as error:
-                return str(error)
-        frame = np.frombuffer(b"".join(parts), np.uint8).reshape(-1, FRAME_SIZE, 3)
-        return Observation(frame, tuple(readings))
+            parts.append(np.frombuffer(self.spool.get(key), np.uint8).reshape(-1, FRAME_SIZE, 3))
+        try:
+            return assemble(parts, self.config.state_inputs, fresh)
+        except PlanetError as error:
+            return str(error)

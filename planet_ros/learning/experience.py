@@ -12,6 +12,7 @@ from planet_ros.config import Config
 from planet_ros.data.bags import Bag, find_bags
 from planet_ros.data.episodes import EpisodeReader
 from planet_ros.data.replay import Replay, Span
+from planet_ros.data.tally import Tally
 from planet_ros.errors import PlanetError
 from planet_ros.run_folder import RunFolder
 
@@ -37,6 +38,8 @@ class Experience:
         self.lengths: list[int] = []  # in steps, of each episode
         self.returns: list[float] = []
         self.ends: list[int] = []  # stamps of their last steps
+        self.rewards, self.actions = Tally(), Tally(config.action_size)
+        self.readings = Tally(config.state_size)
         self.foreign = 0  # steps that someone else drove
         self.postponed: list[Bag] = []  # for want of disk space
         self.problem = ""
@@ -96,6 +99,11 @@ class Experience:
             log.log(level, "%s: %d steps used; dropped %s", bag.path.name, steps, causes)
         gate = self.config.gate
         for spans in episodes.values():
+            for span in spans:
+                rows = self.replay.rows[span.rows][1:]  # the first has no action or reward
+                self.rewards.add(rows["reward"])
+                self.actions.add(rows["action"])
+                self.readings.add(rows["readings"])
             index += 1
             if index % gate.hold_every:
                 self.training += spans

@@ -12,27 +12,23 @@ OUTGROWN = 20  # scaled rewards are about 0 to 1, and one this large is of anoth
 
 def normalise(trainer: Trainer, data: Experience, config: Config, first: bool) -> None:
     """Scales are fixed by the `first` data and kept. Only the spread and the range follow it."""
-    model, replay, spans = trainer.model, data.replay, data.training + data.held_spans
+    model, replay, rewards = trainer.model, data.replay, data.rewards
     if first and config.model.normalise:
         frames = replay.rows["frame"][:: 1 + len(replay.rows) // 1000].astype(np.float32)
         mean = frames.mean(0).round()
         trainer.normalise("frame_mean", mean)
         trainer.normalise("frame_scale", 1 / max(float((frames - mean).std()), 1.0))
     if first and config.state:
-        readings = replay.column("readings", spans).astype(np.float64)
-        trainer.normalise("reading_mean", readings.mean(0))
-        trainer.normalise("reading_scale", 1 / readings.std(0).clip(min=1e-3))
-    rewards = replay.column("reward", spans).astype(np.float64)
+        trainer.normalise("reading_mean", data.readings.mean)
+        trainer.normalise("reading_scale", 1 / data.readings.deviation.clip(min=1e-3))
     if not model.reward_scale:
-        low, high = (
-            (0, config.reward.peak) if config.reward.peak else (rewards.min(), rewards.max())
-        )
+        low, high = (0, config.reward.peak) if config.reward.peak else (rewards.low, rewards.high)
         trainer.normalise("reward_offset", float(low))
-        trainer.normalise("reward_scale", 1 / (float(high) - float(low)) if high > low else 0.0)
+        trainer.normalise("reward_scale", 1 / float(high - low) if high > low else 0.0)
     if config.model.normalise:
-        trainer.spread = max(float(rewards.std() * float(model.reward_scale)), LEAST_SPREAD)
+        trainer.spread = max(float(rewards.deviation) * float(model.reward_scale), LEAST_SPREAD)
     known = replay.scale.to_action([replay.scale.still]) if first else model.action_range.cpu()
-    actions = np.concatenate([known, replay.column("action", spans)]).clip(-1, 1)
+    actions = np.concatenate([known, [data.actions.low, data.actions.high]]).clip(-1, 1)
     trainer.normalise("action_range", np.stack([actions.min(0), actions.max(0)]))
 
 
@@ -40,5 +36,5 @@ def outgrown(trainer: Trainer, data: Experience, config: Config) -> bool:
     """Whether the rewards are far beyond those that the model was scaled for."""
     if config.reward.peak or not config.model.normalise or not config.reward.given:
         return False
-    rewards = data.replay.column("reward", data.training) - float(trainer.model.reward_offset)
+    rewards = np.array([data.rewards.low, data.rewards.high]) - float(trainer.model.reward_offset)
     return bool(np.abs(rewards).max() * float(trainer.model.reward_scale) > OUTGROWN)

@@ -26,7 +26,7 @@ from planet_ros.errors import PlanetError
 from planet_ros.model.hardware import keep_freed_memory, planning_threads
 from planet_ros.nodes.base import LATCHED, LOSSLESS, Role, image_message
 from planet_ros.nodes.estop import EStop
-from planet_ros.nodes.graph import unconnected
+from planet_ros.nodes.health import Health
 from planet_ros.nodes.helper import Helper
 from planet_ros.nodes.port import CommandPort
 from planet_ros.nodes.senses import Senses
@@ -57,7 +57,7 @@ class Controller(Role, LifecycleNode):
         self.halted = ""  # why it deactivated itself
         self.episode = 0
         self.announced: int | None = None
-        self.counted = (time.monotonic(), 0, 0)  # ticks and missed ones, at the last diagnostics
+        self.health = Health(self)
         self.pilot = Pilot(config)
         self.swapper = Swapper(config, self.lock_folder(), self._wait_for_slack)
         self.swapper.start_from(Weights.read(config.run.model) if config.run.model else None)
@@ -115,7 +115,7 @@ class Controller(Role, LifecycleNode):
 
     def on_activate(self, state: Any) -> TransitionCallbackReturn:
         self.swapper.install(self.pilot)
-        obstacle = self.estop.fault or self._unguarded()
+        obstacle = self.estop.fault or self.unguarded()
         if not self.pilot.agent and not self.simulated:
             obstacle = "there is no model; give one with `model:=FILE`"
         if obstacle:
@@ -165,7 +165,7 @@ class Controller(Role, LifecycleNode):
         if self.config.watched:
             self.heartbeat.publish(UInt32(data=self.activation))
 
-    def _unguarded(self) -> str:
+    def unguarded(self) -> str:
         if not self.config.watched or self.hears(self.heartbeat, "watchdog"):
             return ""
         return "no watchdog is listening; start it, or set safety.watchdog to 0"
@@ -224,40 +224,4 @@ class Controller(Role, LifecycleNode):
         )
 
     def status(self) -> tuple[str, dict[str, Any]]:
-        driver, agent = self.driver, self.pilot.agent
-        before, self.counted = self.counted, (time.monotonic(), driver.ticks, driver.missed)
-        seconds, ticks, missed = (new - old for old, new in zip(before, self.counted, strict=True))
-        figures = {
-            "active": bool(self.activation),
-            "rate_hz": round(ticks / seconds, 1),
-            "model_version": self.pilot.version,
-            "swaps": self.swapper.swaps,
-            "swaps_paused": self.swapper.paused,
-            "refused_weights": self.swapper.refused,
-            "ticks": driver.ticks,
-            "missed_ticks": driver.missed,
-            "refused_frames": driver.bad_frames,
-            "plan_ms": round(1e3 * driver.plan_seconds, 2),
-            "frame_age_ms": round(1e3 * driver.frame_age, 2),
-            "surprise_nats": round(agent.surprise, 2) if agent else 0,
-        }
-        problems = (self._problem(bool(missed)), self.swapper.problem, self.viewer.problem)
-        return ". ".join(filter(None, problems)), figures
-
-    def _problem(self, missing_ticks: bool) -> str:
-        loop, command = self.loop, self.config.command
-        if self.simulated and not (loop and self.driver.ticks):
-            return self.driver.problem
-        if problem := self.senses.problem() or (self.driver.problem if loop else ""):
-            return problem
-        if loop and loop.clock_upset:
-            return "/clock stands still, so the robot is stopped; check use_sim_time"
-        if missing_ticks or (loop and loop.stops and not loop.moving):
-            return (
-                "missing ticks: frames are late, or plans overrun control.budget; check the "
-                "camera's rate, raise the budget or lower planner.candidates"
-            )
-        if self.config.safety.shadow:
-            return ""
-        topic = self.port.publisher.topic_name
-        return self._unguarded() or unconnected(self, topic, [command.type], "command.topic", True)
+        return self.health.status()

@@ -1,6 +1,6 @@
 """From the messages of one moment to what the model gets, live or recorded."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -22,6 +22,14 @@ class Observation(NamedTuple):
 def view(message: Any, camera: Camera) -> Frame:
     """One camera's part of a frame."""
     return to_frame(decode(message, camera.depth_range), camera.crop)
+
+
+def assemble(
+    views: Sequence[Frame], sources: Iterable[StateInput], fresh: Callable[[str], Iterable[Any]]
+) -> Observation:
+    """`fresh` gives a topic's fresh messages, newest first."""
+    readings = (value for each in sources for value in read_state(fresh(each.topic), each))
+    return Observation(np.concatenate(views), tuple(readings))
 
 
 def read_state(messages: Iterable[Any], source: StateInput) -> list[float]:

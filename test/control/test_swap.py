@@ -79,3 +79,10 @@ def test_nothing_from_before_a_rollback_undoes_it(swapper, weights, given):
     stale = [replace(weights, version=version) for version in (7, 8)]
     assert version_after(again, *stale) == (5 if given == 5 else 6)
     assert version_after(again, replace(weights, version=9, rollbacks=1)) == 9
+
+
+def test_a_rollback_says_if_its_pause_would_not_survive_a_restart(swapper, weights):
+    version_after(swapper, replace(weights, version=6))
+    swapper.folder.paused.mkdir()
+    assert "a restart would not find it" in swapper.roll_back()
+    assert "paused" in swapper.problem

@@ -38,10 +38,11 @@ def test_the_reference_lists_the_nodes_topics_and_services(start, robot, probe):
     launch, node = start({}, "--learn"), probe.node
     listed = {"/" + each.name.lstrip("/"): each for each in TOPICS}
     elsewhere = {"/score", "/clock", "/shadow", "/episode"}  # the bridge's, a mode's, the robot's
-    robots = {"/cmd_vel", "/camera/image_raw", "/reward", "/rosout", "/parameter_events"}
+    robots = {"/cmd_vel", "/camera/image_raw", "/reward"}
+    standard = {"/rosout", "/parameter_events", "/controller/transition_event"}
 
     def offers():
-        names = set(dict(node.get_topic_names_and_types())) - robots
+        names = set(dict(node.get_topic_names_and_types())) - robots - standard
         return {name: found for name in names if (found := node.get_publishers_info_by_topic(name))}
 
     until(lambda: offers().keys() >= listed.keys() - elsewhere)
