@@ -86,7 +86,7 @@ def run(folder: RunFolder, task: str, preset: str, seed: int, episodes: int) -> 
 
 def summarise() -> None:
     curves = defaultdict(lambda: defaultdict(list))
-    for row in rows():
+    for row in sorted(rows(), key=lambda row: int(row["seed"])):
         curves[row["task"], row["preset"]][int(row["episodes"])].append(int(row["score"]))
     figure = Figure((11, 6), layout="constrained")
     plots = dict(zip(TASKS, figure.subplots(2, 3, sharex=True, sharey=True).flat, strict=True))
@@ -97,6 +97,10 @@ def summarise() -> None:
             low, mean, high = ([of(curve[n]) for n in episodes] for of in (min, np.mean, max))
             plots[task].plot(episodes, mean, marker="o")
             plots[task].fill_between(episodes, low, high, alpha=0.25)
+    last = [curves[task, "default"][100] for task in TASKS]
+    if all(last):
+        means = np.mean([*zip(*last, strict=False)], 1).round()
+        print(f"Mean of the six tasks: {np.mean([*map(np.mean, last)]):.0f}; by seed: {means}")
     for task, plot in plots.items():
         plot.set(title=task, ylim=(0, 1000), xticks=range(0, 101, EVERY))
     figure.supxlabel("Episodes")

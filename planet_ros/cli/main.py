@@ -84,6 +84,7 @@ def make_parser() -> argparse.ArgumentParser:
     report = command("report", "report", "show a run's scores, predictions and timing, as HTML")
     report.add_argument("run_dir", metavar="RUN_DIR")
     report.add_argument("--out", metavar="FILE", help="(RUN_DIR/report.html)")
+    report.add_argument("--model", metavar="FILE", help="to predict with (the run's newest)")
     report.add_argument("--config", metavar="FILE", help="for bags that no learner has read")
     rover = command("rover", "rover", "run a simulated wheeled robot, or record its driver")
     rover.add_argument("--record", metavar="DIR", help="write teleop bags there, with no ROS")

@@ -2,26 +2,29 @@
 
 from pathlib import Path
 
-from PIL import Image
+import numpy as np
+from PIL import Image, ImageOps
 
 from planet_ros.config import Config
 from planet_ros.data.bags import find_bags
 from planet_ros.data.episodes import read_episodes
 from planet_ros.errors import PlanetError
 
-SIZE = 256
+ZOOM, COLOURS = 4, 255
 
 
 def save_gif(bags: list[Path], config: Config, target: Path) -> None:
     """What the model saw in the first of the bags, at the speed that it happened."""
     stretches = read_episodes(find_bags(bags[0])[0], config)[0] if bags else []
-    pictures = [
-        Image.fromarray(frame).resize((SIZE, SIZE), Image.Resampling.BICUBIC)
-        for stretch in stretches
-        for frame in stretch.frames
-    ]
-    if not pictures:
+    frames = [frame for stretch in stretches for frame in stretch.frames]
+    if not frames:
         raise PlanetError("no episode was recorded, so there is no GIF; run for longer")
+    # With one palette and whole pixels, a frame stores only what has changed.
+    palette = Image.fromarray(np.concatenate(frames)).quantize(COLOURS, Image.Quantize.MAXCOVERAGE)
+    small = (
+        Image.fromarray(each).quantize(palette=palette, dither=Image.Dither.NONE) for each in frames
+    )
+    pictures = [ImageOps.scale(each, ZOOM, Image.Resampling.NEAREST) for each in small]
     target.parent.mkdir(parents=True, exist_ok=True)
     first, *rest = pictures
     first.save(

@@ -39,7 +39,8 @@ class Health:
     def _problem(self, missing_ticks: bool) -> str:
         node = self.node
         loop, driver = node.loop, node.driver
-        if node.simulated and not (loop and driver.ticks):
+        # Before its first episode and after its last, the bridge is meant to be silent.
+        if node.simulated and not (loop and driver.step and not driver.step.last):
             return driver.problem
         if problem := node.senses.problem() or (driver.problem if loop else ""):
             return problem

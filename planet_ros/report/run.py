@@ -29,12 +29,17 @@ class Run:
     problems: list[str]
 
 
-def read_run(folder: RunFolder, settings: Settings | None = None) -> Run:
+def read_run(
+    folder: RunFolder, settings: Settings | None = None, model: Weights | None = None
+) -> Run:
     """`settings` describe the robot, for bags that no learner has read."""
-    stored = [path for path in (folder.model, folder.current) if path.exists()]
-    model = Weights.read(stored[0]) if stored else None
+    # Until the learner accepts a model, its best is the one that the run started from.
+    stored = (path for path in (folder.model, folder.current, folder.best) if path.exists())
+    model = model or next(map(Weights.read, stored), None)
     checkpoint = Weights.read(folder.checkpoint) if folder.checkpoint.exists() else None
     bags = find_bags(folder.bags)
+    if model and checkpoint:
+        check_match(checkpoint.config, model.config)
     config = _config(folder, model or checkpoint, settings, bags)
     ticks = Ticks(bags)
     learned = Review.from_arrays(checkpoint.tensors) if checkpoint else None
@@ -71,5 +76,5 @@ def _config(
     if not bags:
         raise PlanetError(f"{folder.path} holds no model and no bag; give a run folder")
     if not settings:
-        raise PlanetError(f"{folder.path} holds no model yet to describe the robot; give --config")
+        raise PlanetError(f"{folder.path} holds no model yet; give --model or --config")
     return build(settings)

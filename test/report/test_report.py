@@ -24,6 +24,7 @@ from planet_ros.report.run import read_run
 from planet_ros.report.ticks import Ticks
 from planet_ros.robot.records import Kind, Step
 from planet_ros.run_folder import RunFolder
+from planet_ros.weights import Weights
 from support import random_bags, tiny_config
 
 HOSTILE = '<script>alert("é")<script> & {{7*7}} $x^$ \''
@@ -119,16 +120,20 @@ def test_training_in_one_process_claims_no_timing(trained):
     assert not read_run(trained).ticks.milliseconds
 
 
-def test_a_run_that_has_hardly_begun(tmp_path, capsys):
+def test_a_run_that_has_hardly_begun(tmp_path, capsys, trained):
     folder = RunFolder(tmp_path / "run")
     assert main(["report", str(folder.path)]) == 2
     assert not folder.path.exists()
     random_bags(CONFIG, folder.bags, [0])
     assert main(["report", str(folder.path)]) == 2
-    assert "give --config" in capsys.readouterr().err
+    assert "give --model or --config" in capsys.readouterr().err
     (config := tmp_path / "robot.yaml").write_text(json.dumps(flatten(CONFIG)))
     assert main(["report", str(folder.path), f"--config={config}", f"--out={tmp_path}/a.html"]) == 0
     assert list(Page(tmp_path / "a.html").pictures) == ["The return of each episode"]
+    assert main(["report", str(folder.path), f"--model={trained.model}"]) == 0
+    assert "Model frame 20" in Page(folder.report).pictures
+    Learner(CONFIG, folder, Weights.read(trained.model)).close()
+    assert read_run(folder).model.version == Weights.read(trained.model).version
 
 
 def test_figures_that_are_cut_short_or_not_finite(folder):

@@ -1,0 +1,57 @@
+"""Trains the `paper` preset on random cartpole episodes, and follows it on others.
+
+python benchmarks/paper.py DIR [UPDATES]
+"""
+
+import sys
+import time
+from contextlib import closing
+
+import numpy as np
+import torch
+
+from planet_ros.config import build
+from planet_ros.config.files import read_settings
+from planet_ros.control.pilot import Pilot
+from planet_ros.data.bags import find_bags
+from planet_ros.learning import gate
+from planet_ros.learning.experience import Experience
+from planet_ros.learning.simulated import collect
+from planet_ros.learning.trainer import Trainer
+from planet_ros.model.losses import world_loss
+from planet_ros.model.part import Part
+from planet_ros.model.world import WorldModel
+from planet_ros.run_folder import RunFolder
+from planet_sim import PixelTask, describe
+
+EPISODES, EVERY = 24, 50
+
+
+def main() -> None:
+    folder, updates = RunFolder(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 400
+    config = build(describe(read_settings("cartpole-swingup") | {"preset": "paper"}))
+    recipe, random = config.training, np.random.default_rng(0)
+    with PixelTask(config) as env:
+        bags = [collect(Pilot(config), env, config, n, folder.bags)[0] for n in range(EPISODES)]
+    data = Experience(config, folder)
+    data.take(bag for path in bags for bag in find_bags(path))
+    torch.manual_seed(0)
+    trainer = Trainer(WorldModel(config), config)
+    chunks = data.replay.sample(data.held_spans, 10, recipe.chunk, random)[0]
+    windows = data.replay.sample(data.held_spans, 48, gate.CONTEXT + gate.AHEAD, random)[0]
+    print("updates, processor seconds, held-out loss, open-loop error of frames and of rewards")
+    with closing(data.replay):
+        while True:
+            model = trainer.acting_model()
+            loss = float(world_loss(model, chunks, recipe, Part())[0])
+            errors = (f"{each:.4g}" for each in (loss, *gate.prediction_errors(model, windows)))
+            print(trainer.updates, round(time.process_time()), *errors, sep=", ", flush=True)
+            if trainer.updates >= updates:
+                return
+            for _ in range(EVERY):
+                batch, _ = data.replay.sample(data.training, recipe.batch, recipe.chunk, random)
+                trainer.update(batch)
+
+
+if __name__ == "__main__":
+    main()
