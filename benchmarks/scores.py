@@ -36,7 +36,8 @@ PRESETS = {
     "paper": ["preset=paper"],
     "deterministic": ["model.transition=deterministic"],
     "stochastic": ["model.transition=stochastic"],
-    "no_overshooting": ["training.overshoot=1"],
+    # The KL weight is shared among the distances, so this keeps that of the first.
+    "no_overshooting": ["training.overshoot=1", "training.kl_weight=1"],
     "random_collection": ["sim.random_share=1", "control.clean_every=0"],
     "random_shooting": ["planner.iterations=1", "planner.candidates=128", "planner.elites=1"],
 }
