@@ -8,7 +8,6 @@ from pathlib import Path
 
 import yaml
 from mcap.writer import Writer
-from rosbags.typesys import TypesysError
 
 from planet_ros.data.bags import METADATA, find_bags
 from planet_ros.data.messages import Message, typestore
@@ -37,7 +36,7 @@ class BagWriter:
     def write(self, message: Message) -> None:
         key = (message.topic, message.type)
         if key not in self.channels:
-            schema = self.writer.register_schema(message.type, *_schema(message.type))
+            schema = self.writer.register_schema(message.type, *_schema(message))
             self.channels[key] = self.writer.register_channel(
                 message.topic, "cdr", schema, {"offered_qos_profiles": ""}
             )
@@ -100,11 +99,11 @@ def _dump(tree: dict[str, object]) -> str:
     return yaml.dump(tree, Dumper=yaml.CSafeDumper)
 
 
-def _schema(kind: str) -> tuple[str, bytes]:
-    try:
-        return "ros2msg", typestore().generate_msgdef(kind, ros_version=2)[0].encode()
-    except (KeyError, TypesysError):
-        return "unknown", b""  # as rosbag2 writes a type whose definition it cannot find
+def _schema(message: Message) -> tuple[str, bytes]:
+    if message.type in typestore().types:
+        return "ros2msg", typestore().generate_msgdef(message.type, ros_version=2)[0].encode()
+    # The second is how rosbag2 writes a type whose definition it cannot find.
+    return "ros2msg" if message.definition else "unknown", message.definition
 
 
 def recover(folder: Path, robot: dict[str, object]) -> list[Path]:

@@ -13,6 +13,7 @@ from planet_ros.data.messages import Message
 from planet_ros.data.recording import Recording
 from planet_ros.errors import PlanetError
 from planet_ros.nodes.base import LOSSLESS, Role
+from planet_ros.nodes.definitions import definition_of
 from planet_ros.nodes.graph import fitting, message_class
 
 LINGER_SECONDS = 0.3  # for the controller's last step, when both are told to end at once
@@ -42,9 +43,12 @@ class Recorder(Role):
         self.config, self.recording.config = config, config.record
 
     def _subscribe(self, topic: str, kind: str, qos: QoSProfile) -> None:
+        definition = definition_of(kind)
+
         def keep(data: bytes, info: dict[str, int]) -> None:
             received = info["received_timestamp"] or time.time_ns()
-            message = Message(topic, kind, received, info["source_timestamp"] or received, data)
+            sent = info["source_timestamp"] or received
+            message = Message(topic, kind, received, sent, data, definition=definition)
             self.recording.add(message, time.monotonic())
 
         self.create_subscription(message_class(kind), topic, keep, qos, raw=True)
