@@ -53,6 +53,13 @@ def joined(device: str) -> Iterator[int]:
             raise
         if leads:
             _broadcast(b"")
+    except RuntimeError as error:
+        if not isinstance(error, dist.DistError) and "gloo" not in str(error):  # it has no type
+            raise
+        raise PlanetError(
+            "another rank has ended or cannot be reached; the same command goes on from the last "
+            "checkpoint"
+        ) from None
     finally:
         dist.destroy_process_group()
         _patient_group.cache_clear()

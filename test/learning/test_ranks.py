@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -26,9 +27,13 @@ SETTINGS = {
 }
 
 
-def torchrun(*arguments):
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
-        port = server.getsockname()[1]
+        return server.getsockname()[1]
+
+
+def torchrun(*arguments):
+    port = free_port()
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     command += ["--master-addr=127.0.0.1", f"--master-port={port}", "-m", "planet_ros", *arguments]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
@@ -72,3 +77,32 @@ def test_bad_input_is_reported_once_and_ends_every_rank(arguments, tmp_path):
     assert result.returncode
     assert result.stderr.count("absent does not exist") == 1
     assert "[rank1]" not in result.stderr
+
+
+def test_a_rank_that_dies_ends_the_other_with_one_line(arguments, tmp_path):
+    """Started as two hosts' torchruns would, since one torchrun ends its ranks by itself."""
+    folder = RunFolder(tmp_path / "run")
+    command = [sys.executable, "-m", "planet_ros", *arguments, f"--run-dir={folder.path}"]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "TORCHELASTIC_RUN_ID": "test"}
+    environment |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), "WORLD_SIZE": "2"}
+    leader, follower = (
+        subprocess.Popen(
+            [*command, "--updates=100000"],
+            env=environment | {"RANK": rank, "OMP_NUM_THREADS": "1"},
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        for rank in "01"
+    )
+    try:
+        while not folder.checkpoint.exists() and leader.poll() is None:
+            time.sleep(0.1)
+        follower.kill()
+        errors = leader.communicate(timeout=60)[1]
+    finally:
+        for process in (leader, follower):
+            process.kill()
+            process.communicate()
+    assert "planet: another rank has ended" in errors
+    assert "Traceback" not in errors
+    assert Weights.read(folder.checkpoint).extra["updates"]
