@@ -17,6 +17,9 @@ class Simulator(Protocol):
     peak: float  # the largest reward of a step, or 0 if it is not known
     defaults: dict[str, Any]  # for `sim.*`
 
+    def try_out(self) -> None:
+        """Refuse a task that has a terminal state."""
+
     def reset(self, seed: int) -> None: ...
 
     def step(self, command: NDArray[Any]) -> tuple[float, bool]:

@@ -44,10 +44,7 @@ def _load(name: str) -> Any:
     tasks = {f"{domain}-{task}": (domain, task) for domain, task in suite.ALL_TASKS}
     if name not in tasks:
         raise PlanetError(f"unknown task '{name}'; {suggestion(name, tasks)}")
-    env = suite.load(*tasks[name], task_kwargs={"time_limit": float("inf")})
-    if type(env.task).get_termination is not _import("rl.control").Task.get_termination:
-        raise PlanetError(f"the task '{name}' has a terminal state; choose one that ends by time")
-    return env
+    return suite.load(*tasks[name], task_kwargs={"time_limit": float("inf")})
 
 
 class Renderer:
@@ -72,12 +69,18 @@ class SuiteTask:
     peak = 1.0
 
     def __init__(self, config: Sim) -> None:
-        self.env = _load(config.task)
+        self.name, self.env = config.task, _load(config.task)
         self.renderer = Renderer(self.env.physics)
         self.timestep: float = self.env.control_timestep()
         spec = self.env.action_spec()
         self.low, self.high = (np.broadcast_to(x, spec.shape) for x in (spec.minimum, spec.maximum))
         self.defaults: dict[str, Any] = {}
+
+    def try_out(self) -> None:
+        if type(self.env.task).get_termination is not _import("rl.control").Task.get_termination:
+            raise PlanetError(
+                f"the task '{self.name}' has a terminal state; choose one that ends by time"
+            )
 
     def reset(self, seed: int) -> None:
         self.env.task.random.seed(seed)

@@ -89,8 +89,7 @@ def describe(settings: Mapping[str, Any]) -> Settings:
     module, _, name = str(settings["sim.task"]).rpartition(":")
     settings = dict(settings) | ({"sim.module": module, "sim.task": name} if module else {})
     with closing(simulator := _simulator(_sim_of(settings))):
-        if isinstance(simulator, Registered):
-            simulator.try_out()
+        simulator.try_out()
     settings = simulator.defaults | settings
     repeat = _sim_of(settings).action_repeat
     period = repeat * simulator.timestep
