@@ -1,6 +1,9 @@
-"""A recorded episode as a GIF."""
+"""Frames as an animation, and a recorded episode as a GIF."""
 
+import io
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -26,7 +29,11 @@ def save_gif(bags: list[Path], config: Config, target: Path) -> None:
     )
     pictures = [ImageOps.scale(each, ZOOM, Image.Resampling.NEAREST) for each in small]
     target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_bytes(encode(pictures, "GIF", duration=1000 / config.rate, loop=0))
+
+
+def encode(pictures: Iterable[Image.Image], kind: str, **options: Any) -> bytes:
+    """The file of a picture. Several make an animated one."""
     first, *rest = pictures
-    first.save(
-        target, "GIF", save_all=True, append_images=rest, duration=1000 / config.rate, loop=0
-    )
+    first.save(file := io.BytesIO(), kind, save_all=bool(rest), append_images=rest, **options)
+    return file.getvalue()

@@ -38,6 +38,7 @@ class Experience:
         self.lengths: list[int] = []  # in steps, of each episode
         self.returns: list[float] = []
         self.ends: list[int] = []  # stamps of their last steps
+        self.newest = 0  # of those
         self.rewards, self.actions = Tally(), Tally(config.action_size)
         self.readings = Tally(config.state_size)
         self.foreign = 0  # steps that someone else drove
@@ -116,15 +117,12 @@ class Experience:
         self.episodes, self.foreign = index, self.foreign + foreign
         self.returns += returns.values()
         self.ends += ends.values()
+        self.newest = max([self.newest, *ends.values()])
         return checksum
 
     @property
     def steps(self) -> int:
         return sum(self.lengths)
-
-    @property
-    def newest(self) -> int:
-        return max(self.ends, default=0)
 
     @property
     def held_spans(self) -> list[Span]:

@@ -1,7 +1,6 @@
 """The page. Every picture is inside it, and it has no script."""
 
 import base64
-import io
 from typing import Any
 
 import jinja2
@@ -10,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
+from planet_ros.data.animation import encode
 from planet_ros.learning.review import CONTEXT, Review
 from planet_ros.model.world import WorldModel
 from planet_ros.report import charts
@@ -71,7 +71,4 @@ def _open_loop(run: Run) -> dict[str, Any] | None:
 
 
 def _png(frames: list[NDArray[np.uint8]], **options: Any) -> bytes:
-    """Several frames make an animated one."""
-    first, *rest = map(Image.fromarray, frames)
-    first.save(file := io.BytesIO(), "PNG", save_all=bool(rest), append_images=rest, **options)
-    return file.getvalue()
+    return encode(map(Image.fromarray, frames), "PNG", **options)
