@@ -19,7 +19,7 @@ from planet_ros.learning.experience import Experience
 from planet_ros.learning.simulated import collect
 from planet_ros.learning.trainer import Trainer
 from planet_ros.model.losses import world_loss
-from planet_ros.model.part import Part
+from planet_ros.model.part import WHOLE
 from planet_ros.model.world import WorldModel
 from planet_ros.run_folder import RunFolder
 from planet_sim import PixelTask, describe
@@ -43,7 +43,7 @@ def main() -> None:
     with closing(data.replay):
         while True:
             model = trainer.acting_model()
-            loss = float(world_loss(model, chunks, recipe, Part())[0])
+            loss = float(world_loss(model, chunks, recipe, WHOLE)[0])
             errors = (f"{each:.4g}" for each in (loss, *gate.prediction_errors(model, windows)))
             print(trainer.updates, round(time.process_time()), *errors, sep=", ", flush=True)
             if trainer.updates >= updates:

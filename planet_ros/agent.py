@@ -13,12 +13,12 @@ from torch import Tensor
 
 from planet_ros.config import Config, build
 from planet_ros.errors import PlanetError
+from planet_ros.model.graphs import Graphs
 from planet_ros.model.hardware import CPU, pick_device, plans_are_large
 from planet_ros.model.rssm import State
 from planet_ros.model.world import WorldModel
 from planet_ros.planning.cem import CEM, Plan
 from planet_ros.planning.rollout import Rollout
-from planet_ros.planning.tuning import Graph
 from planet_ros.robot.commands import MotionScale
 from planet_ros.robot.images import to_frame
 from planet_ros.robot.observation import Observation
@@ -42,11 +42,10 @@ class Agent:
         self.rollout = Rollout(model, config, self.generator, tuned)
         self.planner = CEM(config.planner, model.action_range, self.generator)
         self.no_plan = torch.zeros(config.planner.horizon, config.action_size)
+        self.graphs = Graphs(self.generator)
         self.reset()
-        self.graph = None
-        if device.type == "cuda":
-            examples = (self.state.features, self.no_plan)
-            self.graph = Graph(lambda *inputs: self._search(*inputs)[:2], examples, self.generator)
+        if self.graphs.enabled:  # now, as recording takes longer than a tick
+            self.graphs.call(self._search, self.state.features, self.no_plan)
 
     @classmethod
     def load(cls, path: str | Path, seed: int = 0) -> "Agent":
@@ -116,9 +115,9 @@ class Agent:
     def plan(self, deadline: float = math.inf) -> Plan:
         """Plan from the current belief. A CPU stops by `deadline`, on `time.monotonic`."""
         inputs = (self.state.features, self.last_plan.actions if self.last_plan else self.no_plan)
-        if self.graph:
-            actions, value = self.graph(*inputs)
-            self.last_plan = Plan(actions, value, complete=True)
+        if self.graphs.enabled:
+            actions, value, complete = self.graphs.call(self._search, *inputs)
+            self.last_plan = Plan(actions.cpu(), value.cpu(), complete)
         else:
             self.last_plan = self._search(*inputs, deadline)
         return self.last_plan
@@ -129,5 +128,6 @@ class Agent:
         steps = 1 / (1 - discount) if planner.terminal_value else float(self.rollout.weights.sum())
         return float(self.model.unscale_return(plan.value, steps))
 
+    @torch.no_grad()
     def _search(self, features: Tensor, previous: Tensor, deadline: float = math.inf) -> Plan:
         return self.planner.plan(partial(self.rollout, features), previous, deadline)

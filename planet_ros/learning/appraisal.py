@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from planet_ros.learning.experience import Experience
-from planet_ros.learning.gate import AHEAD, CONTEXT, context_of, masked_mean
+from planet_ros.learning.gate import AHEAD, CONTEXT, context_of
+from planet_ros.model.part import WHOLE
 from planet_ros.model.world import WorldModel
 
 WINDOWS = 256
@@ -68,13 +69,13 @@ def appraise(model: WorldModel, data: Experience) -> Appraisal:
     def error(frames: Tensor) -> float:
         pairs = zip(frames.expand_as(held.frames[context:]), held.frames[context:], strict=True)
         squares = torch.stack([(a.float() - b).square().mean((1, 2, 3)) for a, b in pairs])
-        return float(masked_mean(squares, valid)) + 1e-9
+        return float(WHOLE.mean(squares, valid)) + 1e-9
 
     frames, rewards = model.predict(seen, readings, held.actions)
     shuffled = torch.cat([held.actions[:context], held.actions[context:].roll(1, 1)])
     truth = held.rewards[context:].double()
-    variance = float(masked_mean((truth - masked_mean(truth, rewarded)).square(), rewarded))
-    missed = float(masked_mean((rewards - truth).square(), rewarded))
+    variance = float(WHOLE.mean((truth - WHOLE.mean(truth, rewarded)).square(), rewarded))
+    missed = float(WHOLE.mean((rewards - truth).square(), rewarded))
     return Appraisal(
         error(frames) / error(seen[-1:]),
         error(model.predict(seen, readings, shuffled)[0]) / error(frames),

@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
 
 from planet_ros.agent import Agent
 from planet_ros.config import Config
 from planet_ros.model.losses import Batch
+from planet_ros.model.part import WHOLE
 from planet_ros.model.rssm import State
 from planet_ros.model.world import WorldModel
 
@@ -56,10 +56,6 @@ def judge(
     return Verdict(refusal, *errors, ratio, quality)
 
 
-def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum() / mask.sum().clamp(min=1)
-
-
 def context_of(held: Batch) -> int:
     """Frames to see first: fewer than usual if every held-out episode is very short."""
     return min(CONTEXT, int(held.valid.sum(0).max()) - 1)
@@ -72,7 +68,7 @@ def prediction_errors(model: WorldModel, held: Batch) -> tuple[float, float]:
     pixels = ((frames.float() - held.frames[context:]) / 255).square().mean((2, 3, 4))
     scaled = ((rewards - held.rewards[context:]) * model.reward_scale).square()
     valid, rewarded = held.valid[context:], held.rewarded[context:]
-    return float(masked_mean(pixels, valid)), float(masked_mean(scaled, rewarded))
+    return float(WHOLE.mean(pixels, valid)), float(WHOLE.mean(scaled, rewarded))
 
 
 def plan_quality(candidate: WorldModel, best: WorldModel, held: Batch, config: Config) -> float:

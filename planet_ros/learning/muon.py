@@ -22,19 +22,20 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
+        """A group's rate may be a tensor, which a CUDA graph can change."""
         alike = defaultdict(list)
         for group in self.param_groups:
+            rate = torch.as_tensor(group["lr"])
+            torch._foreach_mul_(group["params"], 1 - rate * group["weight_decay"])
             for matrix in group["params"]:
                 if not (state := self.state[matrix]):
                     state["momentum_buffer"] = torch.zeros_like(matrix)
                 momentum = state["momentum_buffer"].lerp_(matrix.grad, 1 - MOMENTUM)
-                ahead = matrix.grad.lerp(momentum, MOMENTUM).to(self.dtype)
-                alike[matrix.shape].append((matrix, ahead, group))
+                alike[matrix.shape].append((matrix, matrix.grad.lerp(momentum, MOMENTUM), rate))
         for shape, entries in alike.items():
-            updates = orthogonalise(torch.stack([ahead for _, ahead, _ in entries]))
-            for (matrix, _, group), update in zip(entries, updates.float(), strict=True):
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.sub_(update, alpha=group["lr"] * ADAM_RMS * max(shape) ** 0.5)
+            updates = orthogonalise(torch.stack([ahead for _, ahead, _ in entries]).to(self.dtype))
+            for (matrix, _, rate), update in zip(entries, updates.float(), strict=True):
+                matrix.addcmul_(update, rate, value=-ADAM_RMS * max(shape) ** 0.5)
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:

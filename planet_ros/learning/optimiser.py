@@ -36,10 +36,14 @@ class Optimiser:
                 if (chosen := [each for each in part if self._suits_muon(each) == muon])
             ]
 
-        betas = (0.9, config.adam_beta2)
-        self.optimisers: list[torch.optim.Optimizer] = [
-            torch.optim.AdamW(groups(False), betas=betas, eps=config.adam_epsilon, fused=True)
-        ]
+        adam = torch.optim.AdamW(
+            groups(False),
+            betas=(0.9, config.adam_beta2),
+            eps=config.adam_epsilon,
+            fused=True,
+            capturable=world[0].is_cuda,
+        )
+        self.optimisers: list[torch.optim.Optimizer] = [adam]
         if matrices := groups(True):
             self.optimisers.append(Muon(matrices, dtype))
 
@@ -47,18 +51,19 @@ class Optimiser:
         sides = parameter.shape
         return self.config.muon and len(sides) == 2 and all(side in MUON_SIDES for side in sides)
 
-    def step(self, gradients: list[Tensor], pace: float) -> bool:
-        """Step at `pace` times the full rates. Gradients that are not finite change nothing."""
+    def take(self, gradients: list[Tensor]) -> Tensor:
+        """Clip and keep the gradients. Returns whether they are finite, and so fit to step on."""
         torch._foreach_copy_(self.gradients, gradients)
         limit = self.config.gradient_norm
         norms = [nn.utils.clip_grad_norm_(part, limit, foreach=True) for part in self.parts]
-        if not torch.stack(norms).isfinite().all():
-            return False
+        return torch.stack(norms).isfinite().all()
+
+    def step(self, pace: Tensor) -> None:
+        """Step at `pace` times the full rates."""
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = group["full_rate"] * pace
             optimiser.step()
-        return True
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         return {

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from planet_ros.config import Config
 from planet_ros.learning.optimiser import Optimiser
+from planet_ros.model.graphs import Graphs
 from planet_ros.model.hardware import compute_dtype, keep_freed_memory, pick_device
 from planet_ros.model.losses import Batch, behaviour_loss, replay_value_loss, world_loss
 from planet_ros.model.part import Part
@@ -36,7 +37,8 @@ class Trainer:
         self.working, self.frozen = (_working_copy(net, dtype) for net in (model, self.average))
         self.optimiser = Optimiser(model, recipe, dtype)
         self.seed, self.generator = config.seed, torch.Generator(self.device)
-        self.part = Part(self.generator)
+        self.part = Part.of_process(self.generator)
+        self.graphs = Graphs(self.generator, enabled=self.part.ranks == 1)
         self.updates = 0
         self.foreign = 0.0  # the share of the replay that someone else drove
         self.spread = 1.0  # the deviation of the scaled rewards
@@ -59,37 +61,51 @@ class Trainer:
         `share` is the part of the model's experience that the replay holds. Learning slows in
         proportion, so that a few new episodes do not overwrite many that are no longer at hand.
         """
-        if self.device.type == "cuda" and batch.frames.is_cpu:  # frames cross as bytes
-            batch = Batch(*(each.pin_memory().to(self.device, non_blocking=True) for each in batch))
-        part, recipe, net = self.part, self.config, self.working
         self.generator.manual_seed(zlib.crc32(f"{self.seed}/{self.updates}".encode()))
-        loss, terms, features = world_loss(net, batch, recipe, part, self.spread)
+        weight = self.config.replay_value * self.foreign
+        scalars = torch.tensor([self.spread, weight])
+        names, values, states = self.graphs.call(self._assess, scalars, *batch, real=weight > 0)
+        (finite, *terms), states = values.tolist(), states.cpu()
+        self.updates += 1
+        if finite:  # a GPU does this while the caller draws the next batch
+            pace = share * min(1, self.updates / WARM_UP) if share < 1 else 1.0
+            self.graphs.call(self._apply, torch.tensor(pace))
+        return dict(zip(names, terms, strict=True)), states
+
+    def _assess(
+        self, scalars: Tensor, *columns: Tensor, real: bool
+    ) -> tuple[list[str], Tensor, Tensor]:
+        """Hand the optimiser its gradients.
+
+        Returns the terms' names; whether the gradients are finite, then the terms; and the states.
+        """
+        part, recipe, net = self.part, self.config, self.working
+        batch, (spread, real_weight) = Batch(*columns), scalars
+        loss, terms, features = world_loss(net, batch, recipe, part, spread)
         states = part.join(features)
         if net.actor and net.critic:
             count, valid = part.whole_size(recipe.imagined_starts), part.join(batch.valid).flatten()
             rows = part.cut(torch.multinomial(valid, count, True, generator=self.generator))
             starts, steps = states.flatten(0, 1)[rows], recipe.imagined_steps
             extra, more = behaviour_loss(
-                self.frozen, net.actor, net.critic, starts, steps, part, self.spread
+                self.frozen, net.actor, net.critic, starts, steps, part, spread
             )
             loss, terms = loss + extra, terms | more
             # An actor finds the model's errors, and only driving would show them up. Until it has
             # driven, real returns must hold the critic down.
-            if weight := recipe.replay_value * self.foreign:
+            if real:
                 error = replay_value_loss(self.frozen, net.critic, features, batch, part)
-                loss, terms["replay_value"] = loss + weight * error, error.detach()
-        gradients = part.average(torch.autograd.grad(loss, self._weights[net]))
-        self.updates += 1
-        self._apply(gradients, share * min(1, self.updates / WARM_UP) if share < 1 else 1)
-        values = map(float, part.average(list(terms.values())))
-        return dict(zip(terms, values, strict=True)), states.float().cpu()
+                loss, terms["replay_value"] = loss + real_weight * error, error.detach()
+        finite = self.optimiser.take(part.average(torch.autograd.grad(loss, self._weights[net])))
+        values = torch.stack([finite, *part.average(list(terms.values()))])
+        return list(terms), values, states.float()
 
     @torch.no_grad()
-    def _apply(self, gradients: list[Tensor], pace: float) -> None:
-        if self.optimiser.step(gradients, pace):
-            weights = self._weights
-            torch._foreach_lerp_(weights[self.average], weights[self.model], self.config.average)
-            self._refresh()
+    def _apply(self, pace: Tensor) -> None:
+        self.optimiser.step(pace)
+        weights = self._weights
+        torch._foreach_lerp_(weights[self.average], weights[self.model], self.config.average)
+        self._refresh()
 
     @torch.no_grad()
     def _refresh(self) -> None:

@@ -47,7 +47,7 @@ def reward_error(model: WorldModel, features: Tensor, rewards: Tensor) -> Tensor
 
 
 def world_loss(
-    model: WorldModel, batch: Batch, config: Training, part: Part, spread: float = 1.0
+    model: WorldModel, batch: Batch, config: Training, part: Part, spread: Tensor | float = 1.0
 ) -> tuple[Tensor, dict[str, Tensor], Tensor]:
     """The negative bound per step, its unweighted terms, and the features of every row.
 
@@ -137,7 +137,7 @@ def behaviour_loss(
     starts: Tensor,
     steps: int,
     part: Part,
-    spread: float,
+    spread: Tensor | float,
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """Lambda-returns of the actor, imagined by a frozen `world`, whose critic bootstraps them."""
     assert world.critic is not None

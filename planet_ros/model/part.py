@@ -10,14 +10,19 @@ from torch import Tensor
 class Part:
     """Its means and random draws are those of the whole batch, so the split changes no result.
 
-    All parts are the same size. Outside `torchrun` there is one, which is the whole.
+    All parts are the same size, and every process must seed its generator alike.
     """
 
-    def __init__(self, generator: torch.Generator | None = None) -> None:
-        """Every process must seed its generator alike."""
-        self.generator = generator
+    def __init__(
+        self, generator: torch.Generator | None = None, rank: int = 0, ranks: int = 1
+    ) -> None:
+        self.generator, self.rank, self.ranks = generator, rank, ranks
+
+    @classmethod
+    def of_process(cls, generator: torch.Generator) -> "Part":
+        """Outside `torchrun`, that is the whole."""
         joined = dist.is_available() and dist.is_initialized()
-        self.rank, self.ranks = (dist.get_rank(), dist.get_world_size()) if joined else (0, 1)
+        return cls(generator, dist.get_rank(), dist.get_world_size()) if joined else cls(generator)
 
     def whole_size(self, least: int) -> int:
         """The next size that splits evenly."""
@@ -53,3 +58,6 @@ class Part:
         parts = [rows.new_empty(rows.shape) for _ in range(self.ranks)]
         dist.all_gather(parts, rows.contiguous())
         return torch.cat(parts, 1)
+
+
+WHOLE = Part()  # for a batch that is not shared

@@ -53,7 +53,8 @@ class KeypointVision(nn.Module):
         """What `decode` should give for these images."""
         # A 2x2 mean. Pooling three channels is 10 times slower than this product over 16 pixels.
         rows = images[:, 0::2] + images[:, 1::2]
-        pairs = torch.kron(torch.eye(8).repeat_interleave(2, 0), torch.eye(3) / 4).to(images)
+        pixels, channels = (torch.eye(n, dtype=rows.dtype, device=rows.device) for n in (8, 3))
+        pairs = torch.kron(pixels.repeat_interleave(2, 0), channels / 4)
         return (rows.reshape(-1, 48) @ pairs).view(len(images), -1, FRAME_SIZE // 2, 3)
 
 

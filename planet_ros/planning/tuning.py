@@ -1,7 +1,7 @@
-"""Ways to run the model's own code faster: packed products, fused arithmetic, a CUDA graph."""
+"""Ways to run the model's own code faster: packed products and fused arithmetic."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 
 import torch
@@ -64,33 +64,3 @@ def _compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
             return function(*arguments)
 
     return call
-
-
-class Graph:
-    """A function of tensors, recorded once on the GPU and then replayed in one launch."""
-
-    def __init__(
-        self,
-        function: Callable[..., Sequence[Tensor]],
-        examples: Sequence[Tensor],
-        generator: torch.Generator,
-    ) -> None:
-        # Tensors made in inference mode could not be refilled outside it.
-        with torch.inference_mode(False), torch.no_grad():
-            self.inputs = [torch.zeros(each.shape, device=generator.device) for each in examples]
-            side = torch.cuda.Stream()
-            side.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(side):  # lazy set-up must not be recorded
-                function(*self.inputs)
-            torch.cuda.current_stream().wait_stream(side)
-            self.graph = torch.cuda.CUDAGraph()
-            self.graph.register_generator_state(generator)
-            # Another thread may be planning with the model that this one will replace.
-            with torch.cuda.graph(self.graph, capture_error_mode="thread_local"):
-                self.outputs = function(*self.inputs)
-
-    def __call__(self, *values: Tensor) -> list[Tensor]:
-        for target, value in zip(self.inputs, values, strict=True):
-            target.copy_(value)
-        self.graph.replay()
-        return [output.cpu() for output in self.outputs]

@@ -8,7 +8,7 @@ from torch.distributions import Normal, kl_divergence
 
 from planet_ros.model import losses
 from planet_ros.model.layers import Gaussian
-from planet_ros.model.part import Part
+from planet_ros.model.part import WHOLE, Part
 from planet_ros.model.rssm import State
 from planet_ros.model.world import WorldModel
 from support import tiny_config
@@ -124,7 +124,7 @@ def test_kl_balance_splits_the_gradient():
 @torch.no_grad()
 def test_the_bound():
     model, batch, config = make({})
-    loss, terms, _ = losses.world_loss(model, batch, config, Part())
+    loss, terms, _ = losses.world_loss(model, batch, config, WHOLE)
     image, reward, (kl,), _ = reference(model, batch, 1)
     expected = {"image": image, "reward": reward, "kl": kl.mean()}
     torch.testing.assert_close(terms, expected, rtol=1e-4, atol=0)
@@ -135,7 +135,7 @@ def test_the_bound():
 def test_overshooting():
     changes = {"training.overshoot": 3, "training.overshoot_kl": 1, "training.overshoot_reward": 7}
     model, batch, config = make(changes)
-    loss, terms, _ = losses.world_loss(model, batch, config, Part())
+    loss, terms, _ = losses.world_loss(model, batch, config, WHOLE)
     image, reward, kls, far_reward = reference(model, batch, 3)
     torch.testing.assert_close(terms["far_kl"], kls[1].mean() + kls[2].mean())
     torch.testing.assert_close(terms["far_reward"], far_reward)
@@ -147,7 +147,7 @@ def test_overshooting_sends_no_gradient_into_its_target():
     model, batch, config = make({"training.overshoot": 3})
     mean = torch.randn(TIME, BATCH, 6, requires_grad=True)
     states = State(torch.randn(TIME, BATCH, 24), torch.randn(TIME, BATCH, 6))
-    losses.overshoot(model, batch, states, Gaussian(mean, mean.exp()), config, Part())[0].backward()
+    losses.overshoot(model, batch, states, Gaussian(mean, mean.exp()), config, WHOLE)[0].backward()
     assert mean.grad is None
     assert model.rssm.gru.from_belief.weight.grad.abs().sum() > 0
 
@@ -156,7 +156,7 @@ def test_overshooting_on_means_leaves_the_priors_noise_alone():
     model, batch, config = make({"training.overshoot": 3, "training.overshoot_sample": False})
     posterior = Gaussian(torch.randn(TIME, BATCH, 6), torch.ones(TIME, BATCH, 6))
     states = State(torch.randn(TIME, BATCH, 24), posterior.mean)
-    losses.overshoot(model, batch, states, posterior, config, Part())[0].backward()
+    losses.overshoot(model, batch, states, posterior, config, WHOLE)[0].backward()
     assert (model.rssm.prior_net[-1].bias.grad != 0).tolist() == [True] * 6 + [False] * 6
 
 
@@ -164,9 +164,9 @@ def test_overshooting_on_means_leaves_the_priors_noise_alone():
 def test_padding_does_not_count():
     model, batch, config = make({"training.overshoot": 3})
     batch.valid[4:] = batch.rewarded[4:] = 0
-    before = losses.world_loss(model, batch, config, Part())[0]
+    before = losses.world_loss(model, batch, config, WHOLE)[0]
     batch.frames[4:], batch.rewards[4:] = 0, 50
-    torch.testing.assert_close(losses.world_loss(model, batch, config, Part())[0], before)
+    torch.testing.assert_close(losses.world_loss(model, batch, config, WHOLE)[0], before)
 
 
 def test_lambda_returns_by_hand():
@@ -186,5 +186,5 @@ def test_on_replay_the_critic_learns_the_returns_of_whole_chunks():
         later = torch.lerp(values[t], target, losses.RETURN_MIX)
         target = 0.5 * batch.rewards[t, 0] + model.config.discount * later
         errors.append(((values[t - 1] - target) / model.critic.scale) ** 2)
-    loss = losses.replay_value_loss(model, model.critic, features, batch, Part())
+    loss = losses.replay_value_loss(model, model.critic, features, batch, WHOLE)
     torch.testing.assert_close(loss, torch.stack(errors).mean())

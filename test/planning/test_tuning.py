@@ -10,19 +10,17 @@ import pytest
 import torch
 
 from planet_ros import Agent
-from planet_ros.learning.trainer import Trainer
 from planet_ros.model import losses
-from planet_ros.model.part import Part
+from planet_ros.model.part import WHOLE
 from planet_ros.model.world import WorldModel
 from planet_ros.planning.cem import CEM
 from planet_ros.planning.rollout import Rollout
 from support import SHIPPED, tiny_config
 
 TOLERANCE = 0.02  # of the largest return
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 
 
-def batch_for(config, device="cpu"):
+def batch_for(config, device):
     blank = losses.Batch.blank(config, config.training.batch)
     return losses.Batch(*(column.to(device) for column in blank))
 
@@ -82,24 +80,8 @@ def test_plans_and_losses_stay_on_their_device(preset, monkeypatch):
     plan = CEM(config.planner, torch.ones(2, 1), generator).plan(
         lambda *inputs: rollout(batch.start[:1], *inputs)
     )
-    loss = losses.world_loss(model, batch, config.training, Part())[0]
+    loss = losses.world_loss(model, batch, config.training, WHOLE)[0]
     if model.actor:
         networks = (model, model.actor, model.critic)
-        loss = loss + losses.behaviour_loss(*networks, batch.start, 3, Part(), 1)[0]
+        loss = loss + losses.behaviour_loss(*networks, batch.start, 3, WHOLE, 1)[0]
     assert {plan.actions.device.type, loss.device.type} == {"meta"}
-
-
-@needs_gpu
-def test_the_cuda_graph_plans_as_the_cpu_does():
-    agent = Agent.untrained("paper", 6)
-    plans = [agent.plan(), agent.plan(), Agent(agent.model, agent.config, tuned=False).plan()]
-    assert agent.graph
-    assert not torch.equal(plans[0].actions, plans[1].actions)  # each replay draws new noise
-    assert float(plans[0].value) == pytest.approx(float(plans[2].value), abs=0.05)
-
-
-@needs_gpu
-def test_the_gpu_trains(config):
-    trainer = Trainer(WorldModel(config), config)
-    first, *_, last = (trainer.update(batch_for(config))[0]["image"] for _ in range(20))
-    assert (trainer.device.type, last < first) == ("cuda", True)
