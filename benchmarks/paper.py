@@ -1,5 +1,7 @@
 """Trains the `paper` preset on random cartpole episodes, and follows it on others.
 
+It reports whenever the number of updates has doubled.
+
 python benchmarks/paper.py DIR [UPDATES]
 """
 
@@ -24,12 +26,13 @@ from planet_ros.model.world import WorldModel
 from planet_ros.run_folder import RunFolder
 from planet_sim import PixelTask, describe
 
-EPISODES, EVERY = 24, 50
+EPISODES = 100
+SETTINGS = {"preset": "paper", "gate.held_share": 0.1}
 
 
 def main() -> None:
     folder, updates = RunFolder(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 400
-    config = build(describe(read_settings("cartpole-swingup") | {"preset": "paper"}))
+    config = build(describe(read_settings("cartpole-swingup") | SETTINGS))
     recipe, random = config.training, np.random.default_rng(0)
     with PixelTask(config) as env:
         bags = [collect(Pilot(config), env, config, n, folder.bags)[0] for n in range(EPISODES)]
@@ -37,18 +40,20 @@ def main() -> None:
     data.take(bag for path in bags for bag in find_bags(path))
     torch.manual_seed(0)
     trainer = Trainer(WorldModel(config), config)
-    chunks = data.replay.sample(data.held_spans, 10, recipe.chunk, random)[0]
-    windows = data.replay.sample(data.held_spans, 48, gate.CONTEXT + gate.AHEAD, random)[0]
-    print("updates, processor seconds, held-out loss, open-loop error of frames and of rewards")
+    chunks = data.replay.sample(data.held_spans, 30, recipe.chunk, random)[0]
+    windows = data.replay.sample(data.held_spans, 200, gate.CONTEXT + gate.AHEAD, random)[0]
+    print("updates, seconds, held-out loss, open-loop error of frames and of rewards")
+    began = time.monotonic()
     with closing(data.replay):
         while True:
             model = trainer.acting_model()
             loss = float(world_loss(model, chunks, recipe, WHOLE)[0])
             errors = (f"{each:.4g}" for each in (loss, *gate.prediction_errors(model, windows)))
-            print(trainer.updates, round(time.process_time()), *errors, sep=", ", flush=True)
+            seconds = round(time.monotonic() - began)
+            print(trainer.updates, seconds, *errors, sep=", ", flush=True)
             if trainer.updates >= updates:
                 return
-            for _ in range(EVERY):
+            for _ in range(min(max(trainer.updates, 100), updates - trainer.updates)):
                 batch, _ = data.replay.sample(data.training, recipe.batch, recipe.chunk, random)
                 trainer.update(batch)
 
