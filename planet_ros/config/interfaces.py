@@ -33,6 +33,11 @@ TOPICS: list[Entry] = []
 SERVICES: dict[str, str] = {}
 
 
+def is_ours(topic: str) -> bool:
+    """Whether the nodes have a topic of this name, in any namespace."""
+    return any(each.name == topic or topic.endswith(f"/{each.name}") for each in TOPICS)
+
+
 def _topic(name: str, kind: str, source: str, content: str, latched: bool = False) -> str:
     TOPICS.append(Entry(name, kind, source, content, latched))
     return name

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from planet_ros.config import Settings
-from planet_ros.config.interfaces import TOPICS
+from planet_ros.config.interfaces import is_ours
 from planet_ros.data.messages import ARRAYS, COMMANDS, FLOATS, IMAGES
 from planet_ros.data.survey import Topic
 
@@ -16,13 +16,12 @@ SPEED = 0.25  # of a joint's recorded range, per second
 
 def draft(topics: Mapping[str, Topic]) -> Settings:
     """Empty unless the bag has a camera and commands."""
-    ours = tuple(f"/{each.name}" for each in TOPICS)
 
     def best(kinds: Collection[str], *hints: str) -> str:
         found = [
             (any(hint in name for hint in hints), "16UC" not in each.picture, each.count, name)
             for name, each in topics.items()
-            if each.type in kinds and each.count and not f"/{name}".endswith(ours)
+            if each.type in kinds and each.count and not is_ours(name)
         ]
         return max(found)[-1] if found else ""
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from planet_ros.config.interfaces import is_ours
 from planet_ros.config.robot import TWIST_FIELDS
 from planet_ros.data.bags import Bag
 from planet_ros.data.messages import ARRAYS, COMMANDS, IMAGES, TWISTS, Message
@@ -22,6 +23,7 @@ GAP = 3  # usual intervals without a message
 @dataclass
 class Topic:
     type: str
+    ours: bool  # so its arrays are records, not commands
     count: int = 0
     intervals: "array[float]" = field(default_factory=lambda: array("f"))  # in seconds
     picture: str = ""  # size and encoding of the first image, or why it cannot be used
@@ -33,7 +35,7 @@ class Topic:
             if self.type in IMAGES and not self.picture:
                 self.picture = _describe_image(message)
             elif self.type in COMMANDS and (
-                self.type not in ARRAYS or len(message.data) < ARRAY_BYTES
+                self.type not in ARRAYS or (not self.ours and len(message.data) < ARRAY_BYTES)
             ):
                 self._add_command(message.parse())
 
@@ -67,7 +69,7 @@ def survey(bags: Iterable[Bag]) -> dict[str, Topic]:
     topics: dict[str, Topic] = {}
 
     def note(name: str, kind: str) -> bool:
-        topics.setdefault(name, Topic(kind))
+        topics.setdefault(name, Topic(kind, is_ours(name)))
         return True
 
     for bag in bags:

@@ -16,7 +16,7 @@ from planet_ros.data.messages import build as build_message
 from planet_ros.data.messages import build_array, build_image
 from planet_ros.errors import PlanetError
 from planet_ros.weights import Weights
-from support import TINY, Slider
+from support import TINY, Slider, random_bags
 
 
 def test_inspect_describes_a_bag_and_drafts_a_config_that_reads_it(tmp_path, capsys):
@@ -32,6 +32,14 @@ def test_inspect_describes_a_bag_and_drafts_a_config_that_reads_it(tmp_path, cap
     assert main(["inspect", str(bag), f"--config={draft}", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["steps"]["usable"] == 35
     assert main(["inspect", str(bag), f"--draft={draft}"]) == 2  # it may hold the user's edits
+
+
+def test_inspect_does_not_take_step_records_for_commands(config, tmp_path, capsys):
+    (bag,) = random_bags(config, tmp_path, [0])
+    assert main(["inspect", str(bag)]) == 0
+    text = capsys.readouterr().out
+    assert "value0" not in text
+    assert text.endswith("give its --config.\n")
 
 
 def test_a_draft_never_guesses_that_zero_stops_an_array_command(tmp_path):
