@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Callable, Hashable
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import torch
@@ -63,9 +64,15 @@ class Graphs:
                 gc.enable()
 
 
+@cache
+def _side_stream() -> torch.cuda.Stream:
+    """Only one, as cuBLAS keeps a workspace for each stream that it has run on."""
+    return torch.cuda.Stream()
+
+
 def _aside(work: Callable[[], Result]) -> Result:
     """The first call does all lazy set-up, which torch wants on a stream of its own."""
-    side = torch.cuda.Stream()
+    side = _side_stream()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):
         result = work()

@@ -38,9 +38,9 @@ class Rollout(nn.Module):
         self.limits = model.action_range.to(self.device, self.dtype)  # that the actor learned in
         if tuned and self.device.type == "cpu":
             pack(self, self.config.candidates)
-            if plans_are_large(config):
-                keep_freed_memory()
-                fuse(self.rssm)
+        if tuned and plans_are_large(config):
+            keep_freed_memory()
+            fuse(self.rssm)
 
     def noise(self, *shape: int) -> Tensor:
         return torch.randn(shape, generator=self.generator, device=self.device).to(self.dtype)

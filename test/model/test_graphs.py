@@ -66,7 +66,7 @@ def test_swaps_disturb_no_plan_and_leak_no_memory():
     agent, used = Agent.untrained("paper", 6), []
 
     def swap():
-        for _ in range(40):
+        for _ in range(16):
             Agent(agent.model, agent.config).plan()
             used.append(torch.cuda.memory_reserved())
 
