@@ -66,6 +66,7 @@ class Controller(Role, LifecycleNode):
         self.resources.callback(self._deactivate)
         keep_freed_memory()  # or each swap would fault in new pages, with the GIL held
         gc.freeze()  # or a full collection walks all of torch, for longer than a tick
+        self.resources.callback(gc.unfreeze)  # or triton lists its objects as leaked
         if not config.lockstep:  # kept waiting with the GIL, this thread would hold up the others
             ask_for_priority(1)
 
