@@ -27,7 +27,7 @@ class Registered:
 
     def __init__(self, config: Sim) -> None:
         self.name = config.task
-        choose_gl()
+        choose_gl("EGL", "OSMesa")
         os.environ.update(HEADLESS | dict(os.environ))
         self.env = self._make(config.module)
         space = self.env.action_space

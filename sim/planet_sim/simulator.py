@@ -1,7 +1,9 @@
 """What a task needs of a simulator, and the OpenGL that they share."""
 
 import ctypes.util
+import importlib
 import os
+from contextlib import suppress
 from typing import Any, Protocol
 
 import numpy as np
@@ -31,9 +33,11 @@ class Simulator(Protocol):
     def close(self) -> None: ...
 
 
-def choose_gl() -> None:
-    """For no display. MuJoCo reads the choice once, when it is imported."""
+def choose_gl(*libraries: str) -> None:
+    """The first that is installed, for no display. MuJoCo reads the choice when it is imported."""
     if "MUJOCO_GL" not in os.environ:
-        only_osmesa = not ctypes.util.find_library("EGL") and ctypes.util.find_library("OSMesa")
-        os.environ["MUJOCO_GL"] = "osmesa" if only_osmesa else "egl"
+        os.environ["MUJOCO_GL"] = next(filter(ctypes.util.find_library, libraries), "EGL").lower()
     os.environ.setdefault("LP_NUM_THREADS", "0")  # threads slow software GL on so small a frame
+    # A CUDA build of torch imports this when it first trains. After Mesa, their two LLVMs crash.
+    with suppress(ImportError):
+        importlib.import_module("triton")

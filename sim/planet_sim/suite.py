@@ -13,7 +13,7 @@ from planet_ros.config.schema import FRAME_SIZE, Sim
 from planet_ros.errors import PlanetError, one_line, suggestion
 from planet_sim.simulator import Pixels, choose_gl
 
-GL_FIX = "run `sudo apt install libegl1 libegl-mesa0 libgl1-mesa-dri`, or set MUJOCO_GL=osmesa"
+GL_FIX = "run `sudo apt install libosmesa6`, and leave MUJOCO_GL unset"
 
 
 def _no_gl(error: Exception) -> PlanetError:
@@ -22,7 +22,8 @@ def _no_gl(error: Exception) -> PlanetError:
 
 
 def _import(module: str) -> Any:
-    choose_gl()
+    # A GPU shades thin shapes differently, so a model would score less on another machine.
+    choose_gl("OSMesa", "EGL")
     try:
         with warnings.catch_warnings(action="ignore"):
             return importlib.import_module(f"dm_control.{module}")

@@ -70,15 +70,6 @@ def test_train_resume_train_from_its_bags_and_eval(tmp_path, capsys):
     assert topics["topics"]["/planet_sim/reward"] == {"type": "std_msgs/msg/Float64", "count": 70}
 
 
-def test_egl_and_osmesa_give_the_same_score():
-    arguments = ("eval", SHIPPED, "--episodes=1", "--json")
-    egl, osmesa = (planet(*arguments, MUJOCO_GL=name) for name in ("egl", "osmesa"))
-    assert "Traceback" not in egl.stderr + osmesa.stderr
-    assert json.loads(egl.stdout)["returns"] == pytest.approx(
-        json.loads(osmesa.stdout)["returns"], rel=0.03
-    )
-
-
 def test_help_and_inspect_do_not_import_torch(config, tmp_path):
     (bag,) = random_bags(config, tmp_path, [0])
     for arguments in (["--help"], ["inspect", bag]):
