@@ -38,7 +38,8 @@ def test_pairing_with_a_fast_camera_dropped_frames_and_a_late_recorder(
             assert episode.motions[1:, 0].tolist() == [robot.commands[n - 1] for n in numbers]
             assert episode.rewards[1:].tolist() == numbers.tolist()
             rows += numbers.tolist()
-    assert len(set(robot.commands)) > 15  # so a shift by one could not pass
+    # So a shift by one could not pass. Random commands often repeat, at a limit.
+    assert sum(robot.commands[n - 1] != robot.commands[n - 2] for n in rows) >= 3
     assert len(rows) >= 18
     assert {7, 8} <= set(rows)  # while the recorder was frozen
     assert not {12, 13} & set(rows)  # frame 12 never came
