@@ -35,6 +35,8 @@ class Simulator(Protocol):
 
 def choose_gl(*libraries: str) -> None:
     """The first that is installed, for no display. MuJoCo reads the choice when it is imported."""
+    if (platform := os.environ.get("PYOPENGL_PLATFORM")) in ("egl", "osmesa"):
+        os.environ.setdefault("MUJOCO_GL", platform)  # MuJoCo refuses any other
     if "MUJOCO_GL" not in os.environ:
         os.environ["MUJOCO_GL"] = next(filter(ctypes.util.find_library, libraries), "EGL").lower()
     os.environ.setdefault("LP_NUM_THREADS", "0")  # threads slow software GL on so small a frame

@@ -25,6 +25,7 @@ def test_frames_are_drawn_in_software_whatever_egl_would_use():
     assert "llvmpipe" in default
     egl = output(RENDER, MUJOCO_GL="egl")
     assert egl == default or "llvmpipe" not in egl
+    assert output(RENDER, PYOPENGL_PLATFORM="egl") == egl
 
 
 def test_triton_can_be_imported_after_a_frame_is_drawn(tmp_path):
