@@ -12,7 +12,7 @@ from PIL import Image
 
 from planet_ros.cli.resolve import load_settings, with_robot
 from planet_ros.config import Config, build
-from planet_ros.config.interfaces import STEP
+from planet_ros.config.interfaces import STEP, is_named
 from planet_ros.data.bags import Bag, require_bags
 from planet_ros.data.draft import as_text, draft
 from planet_ros.data.episodes import EpisodeReader
@@ -101,7 +101,7 @@ def _text(report: dict[str, Any]) -> str:
         lines += [f"    {count} dropped: {cause}" for cause, count in steps["dropped"].items()]
     if "draft" in report:
         lines += ["", *report["draft"].splitlines()]
-    elif not steps and any(f"/{name}".endswith(f"/{STEP}") for name in report["topics"]):
+    elif not steps and any(is_named(name, STEP) for name in report["topics"]):
         lines.append("\nThe controller's steps are here. To count them, give its --config.")
     elif not steps:
         lines.append("\nThere is no camera with commands to draft a config from.")

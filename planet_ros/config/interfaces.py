@@ -33,9 +33,9 @@ TOPICS: list[Entry] = []
 SERVICES: dict[str, str] = {}
 
 
-def is_ours(topic: str) -> bool:
-    """Whether the nodes have a topic of this name, in any namespace."""
-    return any(each.name == topic or topic.endswith(f"/{each.name}") for each in TOPICS)
+def is_named(topic: str, name: str) -> bool:
+    """In any namespace."""
+    return f"/{topic}".endswith(f"/{name}")
 
 
 def _topic(name: str, kind: str, source: str, content: str, latched: bool = False) -> str:

@@ -6,7 +6,6 @@ from typing import Any
 import yaml
 
 from planet_ros.config import Settings
-from planet_ros.config.interfaces import is_ours
 from planet_ros.data.messages import ARRAYS, COMMANDS, FLOATS, IMAGES
 from planet_ros.data.survey import Topic
 
@@ -21,7 +20,7 @@ def draft(topics: Mapping[str, Topic]) -> Settings:
         found = [
             (any(hint in name for hint in hints), "16UC" not in each.picture, each.count, name)
             for name, each in topics.items()
-            if each.type in kinds and each.count and not is_ours(name)
+            if each.type in kinds and each.count and not each.ours
         ]
         return max(found)[-1] if found else ""
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from planet_ros.config.interfaces import is_ours
+from planet_ros.config.interfaces import TOPICS, is_named
 from planet_ros.config.robot import TWIST_FIELDS
 from planet_ros.data.bags import Bag
 from planet_ros.data.messages import ARRAYS, COMMANDS, IMAGES, TWISTS, Message
@@ -23,7 +23,7 @@ GAP = 3  # usual intervals without a message
 @dataclass
 class Topic:
     type: str
-    ours: bool  # so its arrays are records, not commands
+    ours: bool  # one of the nodes' own, so its arrays are records, not commands
     count: int = 0
     intervals: "array[float]" = field(default_factory=lambda: array("f"))  # in seconds
     picture: str = ""  # size and encoding of the first image, or why it cannot be used
@@ -69,7 +69,8 @@ def survey(bags: Iterable[Bag]) -> dict[str, Topic]:
     topics: dict[str, Topic] = {}
 
     def note(name: str, kind: str) -> bool:
-        topics.setdefault(name, Topic(kind, is_ours(name)))
+        if name not in topics:
+            topics[name] = Topic(kind, any(is_named(name, each.name) for each in TOPICS))
         return True
 
     for bag in bags:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from planet_ros.config.interfaces import ARRAY, STEP
+from planet_ros.config.interfaces import ARRAY, STEP, is_named
 from planet_ros.data.bags import Bag
 from planet_ros.errors import PlanetError
 from planet_ros.robot.records import Kind, Step
@@ -44,7 +44,7 @@ class Ticks:
 
         def wanted(topic: str, kind: str) -> bool:
             topics.add((topic, kind))
-            return kind == ARRAY and topic.rpartition("/")[2] == STEP
+            return kind == ARRAY and is_named(topic, STEP)
 
         records = (Step.unpack(each.parse().data.tolist()) for each in bag.read(wanted))
         steps = sorted(records, key=lambda step: step.stamp)
