@@ -17,9 +17,9 @@ import numpy as np
 import psutil
 
 from planet_ros.data.bags import find_bags
-from planet_ros.robot.records import Kind, Score, Step
+from planet_ros.robot.records import CommandSource, Score, Step
 
-MISSED = (Kind.HURRIED, Kind.REPEATED, Kind.STOP)
+MISSED = (CommandSource.HURRIED, CommandSource.REPEATED, CommandSource.STOP)
 
 
 def run(folder: Path, arguments: list[str]) -> dict[str, list[float]]:
@@ -56,7 +56,7 @@ def read(folder: Path) -> dict[str, object]:
     steps, intervals = steps[:end], np.diff(sorted(sent)[:end])
     jitter = np.abs(intervals - np.median(intervals))
     ages = [1e3 * step.frame_age for step in steps if step.has_frame]
-    kinds = Counter(step.kind.name for step in steps)
+    kinds = Counter(step.source.name for step in steps)
     return {
         "returns": returns,
         "mean_returns": {name: round(float(np.mean(each)), 1) for name, each in returns.items()},

@@ -14,7 +14,7 @@ import torch
 
 from planet_ros.config import build
 from planet_ros.config.files import read_settings
-from planet_ros.control.pilot import Pilot
+from planet_ros.control.exploration import ExplorationPolicy
 from planet_ros.data.bags import find_bags
 from planet_ros.learning import gate
 from planet_ros.learning.experience import Experience
@@ -35,7 +35,10 @@ def main() -> None:
     config = build(describe(read_settings("cartpole-swingup") | SETTINGS))
     recipe, random = config.training, np.random.default_rng(0)
     with PixelTask(config) as env:
-        bags = [collect(Pilot(config), env, config, n, folder.bags)[0] for n in range(EPISODES)]
+        bags = [
+            collect(ExplorationPolicy(config), env, config, n, folder.bags)[0]
+            for n in range(EPISODES)
+        ]
     data = Experience(config, folder)
     data.take(bag for path in bags for bag in find_bags(path))
     torch.manual_seed(0)

@@ -7,6 +7,7 @@ The model is untrained, with six actions. Use an idle machine, and a DDS domain 
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from live import read
 from sensor_msgs.msg import Image
-from std_msgs.msg import Float64
+from std_msgs.msg import Float64, Float64MultiArray
 
 from planet_ros import Agent
 from planet_ros.config import build
@@ -54,18 +55,25 @@ def be_the_robot(rate: float, seconds: float) -> None:
     node = rclpy.create_node("camera", namespace=NAMESPACE)
     camera = node.create_publisher(Image, "image", rclpy.qos.qos_profile_sensor_data)
     reward = node.create_publisher(Float64, "reward", 10)
+    node.create_subscription(Float64MultiArray, "action", lambda _: None, 1)
     client = node.create_client(ChangeState, "controller/change_state")
     client.wait_for_service()
     time.sleep(8)  # for the other nodes to load
     request = ChangeState.Request(transition=Transition(id=Transition.TRANSITION_ACTIVATE))
-    rclpy.spin_until_future_complete(node, client.call_async(request))
+    answer = None
     pictures = np.random.default_rng(0).integers(256, size=(8, 480, 640, 3), dtype=np.uint8)
     messages = [image_message(picture, stamp=0) for picture in pictures]
-    began = time.monotonic()
-    for count in range(round(rate * seconds)):
+    began, count, end = time.monotonic(), 0, math.inf
+    while count < end:
+        count += 1
         time.sleep(max(0, began + count / rate - time.monotonic()))
         camera.publish(messages[count % len(messages)])
         reward.publish(Float64(data=count % len(messages) / 8))
+        if end == math.inf:  # activation is refused until the frames have been checked
+            answer = answer or client.call_async(request)
+            rclpy.spin_once(node, timeout_sec=0)
+            if answer.done():
+                end, answer = count + rate * seconds if answer.result().success else end, None
     rclpy.shutdown()
 
 

@@ -10,15 +10,19 @@ import argparse
 import json
 import os
 import random
+import signal
 import sys
 import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack, closing, suppress
-from itertools import groupby
+from functools import partial
+from itertools import groupby, pairwise
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from geometry_msgs.msg import Twist, Vector3
+from sensor_msgs.msg import Image
 from std_msgs.msg import Bool
 
 from planet_ros.config import build
@@ -26,7 +30,7 @@ from planet_ros.data.bags import find_bags
 from planet_ros.data.episodes import read_episodes
 from planet_ros.errors import PlanetError
 from planet_ros.files import dds_profile, write_atomically
-from planet_ros.robot.records import Kind
+from planet_ros.robot.records import CommandSource
 from planet_ros.weights import Weights
 from planet_sim.rover import NAMESPACE
 from rig import Launch, Probe, until
@@ -39,6 +43,9 @@ ROBOT = {key: value for key, value in BASE.items() if not key.startswith(TIMINGS
     "reward.peak": 5000,
 }
 TRIALS, KILLS = 5, 20
+# The rover's limits, for 30 s each: free, at rest, and unable to turn away from a wall.
+FREE, RESTING = ([-0.3, -1.5], [0.5, 1.5]), ([0.0, 0.0], [0.0, 0.0])
+SOAK_PHASES = [FREE, FREE, RESTING, FREE, ([0.0, 0.0], [0.5, 0.0]), ([0.0, -0.1], [0.5, 0.1])]
 
 
 def start(folder: Path, probe: Probe, stack: ExitStack, *arguments: str) -> Launch:
@@ -56,9 +63,17 @@ def start(folder: Path, probe: Probe, stack: ExitStack, *arguments: str) -> Laun
 def stops(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str, object]:
     """Milliseconds from each cause to the robot's first stop command: the median and the most."""
     robot, button = Base(probe), probe.node.create_publisher(Bool, "/estop", 10)
-    delays = defaultdict(list)
+    person, beacon = probe.node.create_publisher(Twist, "/cmd_vel", 10), []
+    delays, grain = defaultdict(list), np.random.default_rng(0).integers(90, 99, (8, 96, 128, 3))
+
+    def mend():
+        robot.blind, robot.stamp = lambda *_: False, lambda: time.time_ns() // 1000
+        robot.picture = lambda: grain[robot.frames % 7].astype(np.uint8)
 
     def measure(name, cause, since=None):
+        mend()
+        probe.trigger("deactivate")
+        probe.activate()
         robot.moves()
         time.sleep(random.uniform(0, 0.1))
         count, began = len(robot.commands), time.monotonic()
@@ -67,24 +82,57 @@ def stops(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str,
         stopped = robot.times[robot.commands.index(0, count)]
         delays[name].append(1e3 * (stopped - (since() if since else began)))
 
-    def go_blind():
-        robot.blind = lambda *_: True
+    def show(picture):
+        return lambda: setattr(robot, "picture", lambda: picture.astype(np.uint8))
+
+    def halve_the_frame_rate():  # with a queue behind it, which grows by half a second a second
+        began = robot.stamp()
+        robot.stamp = lambda: (began + time.time_ns() // 1000) // 2
+
+    def say_false():
+        beacon.append(time.monotonic())
+        button.publish(Bool(data=False))
+
+    def take_over():
+        """The time to the controller's last command, which need not be a stop."""
+        mend()
+        probe.activate()
+        robot.moves()
+        time.sleep(random.uniform(0, 0.1))
+        began = time.monotonic()
+        person.publish(Twist(angular=Vector3(z=9.0)))
+        robot.is_left_alone()
+        delays["teleop"].append(1e3 * (robot.times[-1] - began))
 
     for _ in range(TRIALS):
+        mend()
         launch = start(args.folder, probe, stack, "--no-learn")
-        controller = launch.node("controller")
-        measure("camera", go_blind, lambda: robot.last_frame)
-        robot.blind = lambda *_: False
+        controller, group = launch.node("controller"), partial(os.killpg, launch.process.pid)
+        measure(
+            "camera", lambda: setattr(robot, "blind", lambda *_: True), lambda: robot.last_frame
+        )
+        measure("frozen", show(grain[7]))
+        measure("black", show(grain[7] // 16))
+        measure("resized", show(grain[7, :48]))
+        measure("late", halve_the_frame_rate)
         measure("estop", lambda: button.publish(Bool(data=True)))
         button.publish(Bool(data=False))
         until(lambda: probe.trigger("reset_estop"))
-        probe.activate()
+        take_over()
         measure("sigstop", controller.suspend)
         controller.resume()
-        launch.wait_for("then run `ros2 lifecycle")
-        probe.activate()
+        measure("ctrl_z", partial(group, signal.SIGSTOP))
+        group(signal.SIGCONT)
+        timer = probe.node.create_timer(0.1, say_false)
+        time.sleep(1)
+        measure("estop_silent", timer.cancel, lambda: beacon[-1])
+        timer.reset()
         measure("sigkill", controller.kill)
         launch.finish()
+        launch = start(args.folder, probe, stack, "--no-learn")
+        measure("ctrl_backslash", partial(os.killpg, launch.process.pid, signal.SIGQUIT))
+        launch.finish()
+        probe.node.destroy_timer(timer)
     return {name: np.percentile(each, [50, 100]).round().tolist() for name, each in delays.items()}
 
 
@@ -123,7 +171,8 @@ def kills(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str,
 
 def soak(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str, object]:
     """Memory is each process's own pages, without mapped files such as the replay."""
-    steps = steps_heard(probe, NAMESPACE)
+    steps, said = steps_heard(probe, NAMESPACE), probe.figures(f"{NAMESPACE}/controller")
+    pictures = probe.listen(Image, f"{NAMESPACE}/frame", lambda each: hash(bytes(each.data)))
     rover = Launch(
         [sys.executable, "-m", "planet_ros", "rover", "--seed=2000"], args.folder / "rover"
     )
@@ -134,13 +183,23 @@ def soak(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str, 
     time.sleep(8)
     probe.activate(f"{NAMESPACE}/controller")
     nodes = {role: launch.node(role) for role in ("controller", "watchdog", "recorder", "learner")}
-    nodes["helper"] = launch.node("planet_ros.nodes.helper")
-    memory, end = defaultdict(list), time.monotonic() + 60 * args.minutes
-    while time.monotonic() < end:
+    nodes["helper"] = launch.node("planet_ros.nodes.controller.io_process")
+    memory, began, phase = defaultdict(list), time.monotonic(), None
+    while (elapsed := time.monotonic() - began) < 60 * args.minutes:
+        if phase != (phase := SOAK_PHASES[int(elapsed // 30) % len(SOAK_PHASES)]):
+            for name, value in zip(("safety.low", "safety.high"), phase, strict=True):
+                assert probe.set_parameter(name, value, f"{NAMESPACE}/controller")
         for role, process in nodes.items():
             memory[role].append(((used := process.memory_info()).rss - used.shared) / 1e6)
         time.sleep(1)
     return _ticks(steps) | {
+        "state": said["state"],
+        "stops": said["stops"],
+        "ticks_still": sum(still := [a == b for a, b in pairwise(pictures)]),
+        "ticks_still_though_commanded": sum(
+            same and max(map(abs, step.motion)) > 0.1
+            for same, step in zip(still, steps[1:], strict=False)
+        ),
         "swaps": launch.output.count("swap: model"),
         "reached_missed": [
             rover.output.count(f"{each} the marker") for each in ("reached", "missed")
@@ -153,11 +212,11 @@ def soak(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str, 
 
 
 def _ticks(steps: list) -> dict[str, object]:
-    steps = steps[: -1 if steps[-1].kind is Kind.STOP else None]
+    steps = steps[: -1 if steps[-1].source is CommandSource.STOP else None]
     intervals = np.diff([step.stamp for step in steps]) / 1e3
     return {
-        "ticks": dict(Counter(step.kind.name for step in steps)),
-        "first_missed": [place for place, step in enumerate(steps) if step.kind][:9],
+        "ticks": dict(Counter(step.source.name for step in steps)),
+        "first_missed": [place for place, step in enumerate(steps) if step.source][:9],
         "longest_interval_error_ms": round(
             float(np.abs(intervals - np.median(intervals)).max()), 1
         ),

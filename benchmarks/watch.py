@@ -10,7 +10,7 @@ from collections import Counter
 import rclpy
 
 from planet_ros.config.schema import SIM_NAMESPACE
-from planet_ros.nodes.views import TYPES
+from planet_ros.nodes.controller.plan_topics import TYPES
 
 
 def main() -> None:

@@ -18,9 +18,11 @@ from planet_ros.model.hardware import CPU, pick_device, plans_are_large
 from planet_ros.model.rssm import State
 from planet_ros.model.world import WorldModel
 from planet_ros.planning.cem import CEM, Plan
+from planet_ros.planning.limits import ActionLimits
 from planet_ros.planning.rollout import Rollout
 from planet_ros.robot.commands import MotionScale
 from planet_ros.robot.images import to_frame
+from planet_ros.robot.limiter import Limits
 from planet_ros.robot.observation import Observation
 from planet_ros.weights import Weights
 
@@ -42,6 +44,8 @@ class Agent:
         self.rollout = Rollout(model, config, self.generator, tuned)
         self.planner = CEM(config.planner, model.action_range, self.generator)
         self.no_plan = torch.zeros(config.planner.horizon, config.action_size)
+        # The brightest pixel of each camera's mean frame.
+        self.usual_brightness = model.frame_mean.view(len(config.cameras), -1).amax(1).tolist()
         self.graphs = Graphs(self.generator)
         self.reset()
         if self.graphs.enabled:  # now, as recording takes longer than a tick
@@ -112,22 +116,44 @@ class Agent:
         self.state = self.model.rssm.step(self.state, torch.tensor(action)[None])
 
     @torch.inference_mode()
-    def plan(self, deadline: float = math.inf) -> Plan:
-        """Plan from the current belief. A CPU stops by `deadline`, on `time.monotonic`."""
-        inputs = (self.state.features, self.last_plan.actions if self.last_plan else self.no_plan)
+    def plan(self, deadline: float = math.inf, limits: Limits | None = None) -> Plan:
+        """Plan from the current belief, within a limiter's `limits`.
+
+        A CPU stops by `deadline`, on `time.monotonic`.
+        """
+        inputs = [self.state.features, self.last_plan.actions if self.last_plan else self.no_plan]
+        if limits:
+            inputs.append(self._in_action_units(limits))
         if self.graphs.enabled:
             actions, value, complete = self.graphs.call(self._search, *inputs)
             self.last_plan = Plan(actions.cpu(), value.cpu(), complete)
         else:
-            self.last_plan = self._search(*inputs, deadline)
+            self.last_plan = self._search(*inputs, deadline=deadline)
         return self.last_plan
 
     def expected_return(self, plan: Plan) -> float:
         """Discounted, in the robot's units. With a terminal value it goes on past the horizon."""
         discount, planner = self.config.model.discount, self.config.planner
-        steps = 1 / (1 - discount) if planner.terminal_value else float(self.rollout.weights.sum())
+        within = sum(discount**step for step in range(planner.horizon))
+        steps = 1 / (1 - discount) if planner.terminal_value else within
         return float(self.model.unscale_return(plan.value, steps))
 
+    def _in_action_units(self, limits: Limits) -> Tensor:
+        positions = self.config.command.positions
+        table = np.stack(limits)
+        table[:3] -= limits.start if positions else self.scale.middle
+        unit = self.scale.half / (self.config.rate if positions else 1)
+        return torch.tensor(table / unit, dtype=torch.float32)
+
     @torch.no_grad()
-    def _search(self, features: Tensor, previous: Tensor, deadline: float = math.inf) -> Plan:
-        return self.planner.plan(partial(self.rollout, features), previous, deadline)
+    def _search(
+        self,
+        features: Tensor,
+        previous: Tensor,
+        table: Tensor | None = None,
+        *,
+        deadline: float = math.inf,
+    ) -> Plan:
+        limits = None if table is None else ActionLimits(table, self.config.command.positions)
+        objective = partial(self.rollout, features, limits=limits)
+        return self.planner.plan(objective, previous, deadline, limits.span() if limits else None)

@@ -22,6 +22,7 @@ class RunFolder:
         self.metrics = self.learner / "metrics.jsonl"
         self.events = self.learner / "events.out.tfevents"  # a name that TensorBoard looks for
         self.report = self.path / "report.html"
+        self.estop = self.path / "estop"  # exists while the e-stop is latched
         self.store = self.path / "controller"
         self.current = self.store / "current.safetensors"
         self.previous = self.store / "previous.safetensors"

@@ -7,7 +7,9 @@ import subprocess
 import sys
 import threading
 import time
+import uuid
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -42,10 +44,14 @@ class Launch:
     """A launcher in a process group of its own, as in a terminal."""
 
     def __init__(self, command, log):
-        self.log = log
+        self.log, self.mark = log, uuid.uuid4().hex  # by which its processes are known
         with log.open("w") as file:
             self.process = subprocess.Popen(
-                list(map(str, command)), stdout=file, stderr=file, start_new_session=True
+                list(map(str, command)),
+                stdout=file,
+                stderr=file,
+                start_new_session=True,
+                env=os.environ | {"PLANET_TEST_LAUNCH": self.mark},
             )
 
     @classmethod
@@ -61,14 +67,11 @@ class Launch:
         assert words in self.output, self.output
 
     def members(self):
-        found = []
-        for process in psutil.process_iter(["cmdline"]):
-            try:
-                if os.getpgid(process.pid) == self.process.pid and process.info["cmdline"]:
-                    found.append(process)
-            except ProcessLookupError:
-                pass
-        return found
+        return [
+            each
+            for each in psutil.process_iter(["cmdline", "environ"])
+            if (each.info["environ"] or {}).get("PLANET_TEST_LAUNCH") == self.mark
+        ]
 
     def node(self, role):
         return until(lambda: [each for each in self.members() if role in each.info["cmdline"]])[0]
@@ -87,8 +90,10 @@ class Launch:
 
     def kill(self):
         print(self.output)
+        self.process.kill()  # first, or it would start the others again
         for process in self.members():
-            process.kill()
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
         self.process.wait()
 
 
@@ -170,24 +175,38 @@ class Probe:
         transition = Transition(id=getattr(Transition, f"TRANSITION_{name.upper()}"))
         return self.call(ChangeState, f"{node}/change_state", transition=transition).success
 
-    def activate(self, node="/controller"):
-        """It is refused until the controller has found its watchdog."""
-        # DDS can lose the first requests to a node that has just started.
-        client = self.node.create_client(GetState, f"{node}/get_state")
-        asked = []
+    def _greet(self, node):
+        """DDS can lose the first requests to a node that has just started."""
+        client, asked = self.node.create_client(GetState, f"{node}/get_state"), []
         until(
             lambda: (
                 asked.append(client.call_async(GetState.Request())) or any(a.done() for a in asked)
             )
         )
+
+    def activate(self, node="/controller"):
+        """It is refused until the controller has found its watchdog and its inputs."""
+        self._greet(node)
         until(lambda: self.change_state("activate", node) or time.sleep(0.2))
 
     def trigger(self, name):
         return self.call(Trigger, f"/controller/{name}").success
 
-    def set_parameter(self, name, value):
+    def refusal(self, words):
+        """Waits until activation is refused with these words. It must never succeed."""
+
+        self._greet("/controller")
+
+        def refused():
+            answer = self.call(Trigger, "/controller/activate")
+            assert not answer.success
+            return words in answer.message or time.sleep(0.2)
+
+        until(refused)
+
+    def set_parameter(self, name, value, node="/controller"):
         parameters = [Parameter(name, value=value).to_parameter_msg()]
-        answer = self.call(SetParameters, "/controller/set_parameters", parameters=parameters)
+        answer = self.call(SetParameters, f"{node}/set_parameters", parameters=parameters)
         return answer.results[0].successful
 
     def close(self):

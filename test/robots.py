@@ -62,6 +62,8 @@ class Robot:
         self.node = probe.node
         self.commands, self.times = [], []
         self.blind = lambda number, frame: False
+        self.picture = lambda: np.full((96, 128, 3), (len(self.commands) % 256, 99, 99), np.uint8)
+        self.stamp = lambda: 0
         self.frames = 0
         topic = f"{namespace}/camera/image_raw"
         self.cameras = [self.node.create_publisher(Image, topic, qos_profile_sensor_data)]
@@ -77,13 +79,17 @@ class Robot:
         self.frames += 1
         if not self.blind(len(self.commands), self.frames):
             self.last_frame = time.monotonic()
-            pixels = np.full((96, 128, 3), len(self.commands) % 256, np.uint8)
             for camera in self.cameras:
-                camera.publish(image_message(pixels, stamp=0))
+                camera.publish(image_message(self.picture(), self.stamp()))
 
     def wait_for(self, more):
         count = len(self.commands) + more
         until(lambda: len(self.commands) >= count)
+
+    def shows(self, more):
+        """Waits for that many frames."""
+        count = self.frames + more
+        until(lambda: self.frames >= count)
 
     def is_left_alone(self):
         until(lambda: time.monotonic() - self.times[-1] > 0.9, 10)
@@ -92,8 +98,12 @@ class Robot:
 class Base(Robot):
     def __init__(self, probe, namespace=""):
         super().__init__(probe, namespace)
-        self.node.create_subscription(
-            Twist, f"{namespace}/cmd_vel", lambda message: self.obey(message.angular.z), 100
+        self.topic = f"{namespace}/cmd_vel"
+        self.listen()
+
+    def listen(self):
+        self.listener = self.node.create_subscription(
+            Twist, self.topic, lambda message: self.obey(message.angular.z), 100
         )
 
     def moves(self):
@@ -113,6 +123,7 @@ class Arm(Robot):
         super().__init__(probe)
         self.position = self.target = np.array([1.5, -2.0])
         self.jumps, self.reporting = [], True
+        self.reading = lambda position: position
         self.cameras.append(self.node.create_publisher(Image, "/wrist", 10))
         self.joints = self.node.create_publisher(JointState, "/joint_states", 10)
         self.node.create_subscription(JointTrajectory, "/arm", self.follow, 100)
@@ -126,7 +137,10 @@ class Arm(Robot):
 
     def report(self):
         self.position = self.position + 0.5 * (self.target - 0.003 - self.position)
-        joints = [*zip(("shoulder", "elbow"), self.position, strict=True), ("gripper", 0.0)]
+        joints = [
+            *zip(("shoulder", "elbow"), self.reading(self.position), strict=True),
+            ("gripper", 0.0),
+        ]
         names, positions = zip(*random.sample(joints, 3), strict=True)
         if self.reporting:
             self.joints.publish(JointState(name=names, position=list(map(float, positions))))

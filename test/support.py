@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from planet_ros.config import build
-from planet_ros.control.pilot import Pilot
+from planet_ros.control.exploration import ExplorationPolicy
 from planet_ros.files import share_folder
 from planet_ros.learning.simulated import collect
 from planet_ros.model.world import WorldModel
@@ -67,4 +67,7 @@ class Slider:
 
 def random_bags(config, folder, episodes, steps=20):
     """One bag of the slider under random commands for each episode number."""
-    return [collect(Pilot(config), Slider(steps), config, each, folder)[0] for each in episodes]
+    return [
+        collect(ExplorationPolicy(config), Slider(steps), config, each, folder)[0]
+        for each in episodes
+    ]

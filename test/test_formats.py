@@ -12,7 +12,7 @@ import pytest
 
 from planet_ros import Agent
 from planet_ros.cli.main import main
-from planet_ros.control.swap import Swapper
+from planet_ros.control.model_loader import ModelLoader
 from planet_ros.learning.journal import read_rounds
 from planet_ros.learning.learner import Learner
 from planet_ros.report.page import predict
@@ -56,10 +56,10 @@ def test_training_goes_on(folder):
 
 
 def test_the_controllers_store_rolls_back(folder):
-    swapper = Swapper(Weights.read(folder.model).config, folder)
-    swapper.start_from(None)
-    assert swapper.current.version == 2
-    assert "back at version 1" in swapper.roll_back()
+    loader = ModelLoader(Weights.read(folder.model).config, folder)
+    loader.start_from(None)
+    assert loader.current.version == 2
+    assert "back at version 1" in loader.roll_back()
 
 
 def test_the_report_has_it_all(folder):

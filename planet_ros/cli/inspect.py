@@ -14,7 +14,7 @@ from planet_ros.cli.resolve import load_settings, with_robot
 from planet_ros.config import Config, build
 from planet_ros.config.interfaces import STEP, is_named
 from planet_ros.data.bags import Bag, require_bags
-from planet_ros.data.draft import as_text, draft
+from planet_ros.data.draft import as_text, draft, for_counting
 from planet_ros.data.episodes import EpisodeReader
 from planet_ros.data.survey import Topic, survey
 from planet_ros.errors import PlanetError
@@ -37,7 +37,9 @@ def main(args: argparse.Namespace) -> int:
         report["draft"] = as_text(settings)
     try:
         if config or settings:
-            report["steps"] = _steps(bags, config or build(settings), frames, problems)
+            report["steps"] = _steps(
+                bags, config or build(for_counting(settings)), frames, problems
+            )
     except PlanetError as error:
         problems.append(str(error))
     for problem in problems:

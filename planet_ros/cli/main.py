@@ -11,6 +11,14 @@ from planet_ros.errors import BAD_INPUT, PlanetError
 
 INTERRUPTED = 130
 CONFIG_HELP = "a config file, a shipped one's name, a dm_control `domain-task` or a Gymnasium id"
+REMOTE_COMMANDS = {
+    "activate": "let the controller drive",
+    "deactivate": "stop the robot, and leave the controller inactive",
+    "reset-estop": "clear the e-stop, once it is released",
+    "rollback": "drive with the previous model, and pause swaps",
+    "pause-swaps": "keep the model that drives",
+    "resume-swaps": "let new models swap in again",
+}
 
 
 def at_least(low: float, kind: Callable[[str], float] = int) -> Callable[[str], float]:
@@ -91,7 +99,14 @@ def make_parser() -> argparse.ArgumentParser:
     rover.add_argument("--minutes", type=at_least(0.01, float), default=30, help="to record (30)")
     rover.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="of the starts")
     bench = command("bench", "bench", "time planning, training, decoding and start-up here")
-    for sub in (evaluate, inspect, bench):
+    status = command("status", "remote", "show the running nodes' state, and any trouble")
+    status.add_argument("--namespace", help="of the nodes (default: all)")
+    status.set_defaults(service="")
+    for name, summary in REMOTE_COMMANDS.items():
+        sub = command(name, "remote", summary)
+        sub.add_argument("--namespace", help="of the controller (default: /)")
+        sub.set_defaults(service=f"~/{name.replace('-', '_')}")
+    for sub in (evaluate, inspect, bench, status):
         sub.add_argument("--json", action="store_true", help="print JSON")
     return parser
 

@@ -10,7 +10,7 @@ from functools import partial
 from planet_ros.errors import BAD_INPUT, PlanetError
 
 ROLES = {
-    "controller": ("planet_ros.nodes.controller", "Controller"),
+    "controller": ("planet_ros.nodes.controller.node", "Controller"),
     "recorder": ("planet_ros.nodes.recorder", "Recorder"),
     "learner": ("planet_ros.nodes.learner", "LearnerNode"),
     "watchdog": ("planet_ros.nodes.watchdog", "Watchdog"),
@@ -20,7 +20,7 @@ ROLES = {
 
 
 def stop_on_signals() -> threading.Event:
-    """An event that Ctrl-C, SIGTERM or a closed terminal sets, in place of raising."""
+    """An event that Ctrl-C, Ctrl-\\, SIGTERM or a closed terminal sets, in place of raising."""
     done = threading.Event()
 
     def handle(*_: object) -> None:
@@ -28,7 +28,7 @@ def stop_on_signals() -> threading.Event:
         if not done.is_set():
             threading.Thread(target=done.set).start()
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, handle)
     return done
 

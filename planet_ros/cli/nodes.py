@@ -4,6 +4,7 @@ import argparse
 import json
 import secrets
 
+from planet_ros import host
 from planet_ros.cli.process import Process
 from planet_ros.cli.resolve import (
     DEFAULT_CONFIG,
@@ -46,6 +47,10 @@ def prepare(args: argparse.Namespace, launch: str) -> Config:
         raise PlanetError("in lockstep the learner needs the recorder; leave both in, or both out")
     if wanted["learner"] and config.reward.function:
         load_function(config.reward)  # so that a mistake in it ends no running launch
+    if wanted["controller"]:
+        host.claim_controller(config.namespace).close()
+    if wanted["recorder"] and config.record.raw_frames and not config.sim.task:
+        _check_room_for_frames(config)
     folder = RunFolder(config.run.dir)
     with folder.locked(*(role for role in roles if role not in ("bridge", "watchdog"))):
         if launch == "record":
@@ -57,6 +62,13 @@ def prepare(args: argparse.Namespace, launch: str) -> Config:
         with folder.locked(*{"controller", "learner"} - set(roles)):
             folder.retire_models()
         return config
+
+
+def _check_room_for_frames(config: Config) -> None:
+    if any(each.type == "Image" for each in config.cameras) and host.udp_buffer_limit() < 2**22:
+        raise PlanetError(
+            f"this machine's UDP buffers would lose most of record.raw_frames; {host.UDP_FIX}"
+        )
 
 
 def _settings(args: argparse.Namespace, launch: str) -> Settings:
@@ -84,7 +96,7 @@ def _settings(args: argparse.Namespace, launch: str) -> Settings:
 
 
 def describe(config: Config) -> list[Process]:
-    defaults = flatten(build({"preset": config.preset})) | {"preset": None}
+    defaults = flatten(build({"preset": config.preset})) | {"preset": None, "command.mode": None}
     arguments = []
     for key, value in flatten(config).items():
         if value != defaults.get(key, []):
@@ -95,8 +107,8 @@ def describe(config: Config) -> list[Process]:
     processes = []
     for role in config.run.nodes:
         restart = role in ("recorder", "learner", "watchdog") and not config.lockstep
-        # Large best-effort messages need shared memory.
-        bulky = role == "recorder" and (config.record.raw_frames or config.record.topics)
-        profile = dds_profile("-udp" if restart and not bulky else "")
-        processes.append(Process(role, config.namespace or "/", arguments, profile, restart))
+        # Sending to a dead process's shared memory can block the controller, or the camera.
+        profile = dds_profile("-udp" if restart else "")
+        namespace, expendable = config.namespace or "/", config.expendable(role)
+        processes.append(Process(role, namespace, arguments, profile, restart, expendable))
     return processes

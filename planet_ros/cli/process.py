@@ -9,7 +9,8 @@ class Process(NamedTuple):
     namespace: str
     ros_arguments: list[str]  # what follows --ros-args
     environment: dict[str, str]
-    restart: bool  # if a signal kills it; otherwise its end is the end of the run
+    restart: bool  # if a signal kills it
+    expendable: bool  # the run goes on if it fails; any other end is the end of the run
 
     def restarts_after(self, status: int) -> bool:
         return self.restart and status < 0

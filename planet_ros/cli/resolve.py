@@ -8,6 +8,7 @@ from pathlib import Path
 from planet_ros.config import Config, Settings, build, check_match, flatten, inherit
 from planet_ros.config.files import parse, read_settings, shipped_configs
 from planet_ros.errors import PlanetError
+from planet_ros.host import home_folder
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
 
@@ -33,8 +34,7 @@ def load_settings(
         settings |= flatten({key: parse(text, f"--set {key}")})
     settings |= {key: value for key, value in options.items() if value not in (None, "")}
     if not settings.get("run.dir"):
-        home = Path(os.environ.get("ROS_HOME") or "~/.ros")
-        settings["run.dir"] = home / "planet" / (label + suffix)
+        settings["run.dir"] = home_folder() / (label + suffix)
     for key in ("run.dir", "run.model"):
         if settings.get(key):
             settings[key] = os.path.abspath(os.path.expanduser(str(settings[key])))

@@ -5,13 +5,24 @@ installed `planet nodes` does the checking, and this only starts what it prints.
 """
 
 import json
+import signal
 import subprocess
 from pathlib import Path
 from typing import Any
 
 from ament_index_python.packages import get_package_prefix
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
+from launch.actions import (
+    DeclareLaunchArgument,
+    EmitEvent,
+    LogInfo,
+    OpaqueFunction,
+    RegisterEventHandler,
+    Shutdown,
+)
+from launch.event_handlers import OnShutdown
+from launch.events import matches_action
+from launch.events.process import SignalProcess
 from launch_ros.actions import Node
 
 from planet_ros.cli.process import Process
@@ -42,7 +53,7 @@ def description(launch: str, *names: str) -> LaunchDescription:
 
     def start(context: Any) -> list[Any]:
         values = {name: context.launch_configurations[name] for name in names}
-        return [_node(process) for process in _processes(launch, values)]
+        return [each for process in _processes(launch, values) for each in _start(process)]
 
     declared = [
         DeclareLaunchArgument(name, default_value="", description=ARGUMENTS[name]) for name in names
@@ -70,20 +81,22 @@ def _processes(launch: str, values: dict[str, str]) -> list[Process]:
     return [Process(**entry) for entry in json.loads(described)]
 
 
-def _node(process: Process) -> Node:
+def _start(process: Process) -> list[Any]:
     def on_exit(event: Any, context: Any) -> list[Any]:
         if context.is_shutdown:
             return []
         if process.restarts_after(event.returncode):
             return [
                 LogInfo(msg=f"{process.explain(event.returncode)}; restarting it"),
-                _node(process),
+                *_start(process),
             ]
+        if event.returncode and process.expendable:
+            return [LogInfo(msg=f"{process.explain(event.returncode)}; control goes on")]
         if event.returncode:  # only an exception makes `ros2 launch` itself fail
             raise PlanetError(process.explain(event.returncode))
         return [Shutdown(reason=f"the {process.role} has finished")]
 
-    return Node(
+    node = Node(
         package="planet_ros",
         executable=f"planet_{process.role}",
         namespace=process.namespace,
@@ -93,3 +106,8 @@ def _node(process: Process) -> Node:
         on_exit=on_exit,
         sigterm_timeout="20",
     )
+    if process.role != "watchdog":
+        return [node]
+    # It has left the terminal's process group, and launch counts on Ctrl-C to reach every node.
+    interrupt = SignalProcess(signal_number=signal.SIGINT, process_matcher=matches_action(node))
+    return [node, RegisterEventHandler(OnShutdown(on_shutdown=[EmitEvent(event=interrupt)]))]

@@ -47,14 +47,17 @@ def supervise(processes: list[Process], done: threading.Event, duration: float) 
         for process in processes:
             children[process.role] = _start(process)
         while not done.wait(0.02) and time.monotonic() < end:
-            for process in processes:
+            for process in processes.copy():
                 if (status := children[process.role].poll()) is None:
                     continue
                 if status not in (0, BAD_INPUT):  # after bad input it has said why itself
                     print(f"planet: {process.explain(status)}", file=sys.stderr)
-                if not process.restarts_after(status):
+                if process.restarts_after(status):
+                    children[process.role] = _start(process)
+                elif status and process.expendable:
+                    processes.remove(process)
+                else:
                     return status if status >= 0 else 1
-                children[process.role] = _start(process)
         return 0
     finally:
         _end(list(children.values()))

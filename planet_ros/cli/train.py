@@ -9,7 +9,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from planet_ros.agent import Agent
 from planet_ros.cli.resolve import configure, load_settings, trained_model, with_robot
 from planet_ros.config import Settings, describe_robot
-from planet_ros.control.pilot import Pilot
+from planet_ros.control.exploration import ExplorationPolicy
 from planet_ros.data.bags import Bag, BagWatcher, find_bags, require_bags
 from planet_ros.data.writer import recover
 from planet_ros.errors import PlanetError
@@ -100,7 +100,7 @@ def in_simulation(learner: Learner, episodes: int, given: Weights | None) -> Non
     recover(folder.bags, describe_robot(config))
     learner.take(BagWatcher(folder.bags).closed_bags())
     done = learner.experience.episodes
-    pilot = Pilot(config)
+    policy = ExplorationPolicy(config)
     driving = None
     with (
         PixelTask(config) as env,
@@ -112,10 +112,12 @@ def in_simulation(learner: Learner, episodes: int, given: Weights | None) -> Non
             if done >= episodes:
                 return
             if (newest := learner.accepted or given) and newest is not driving:
-                pilot.switch(Agent.from_weights(newest, config, config.seed + done), newest.version)
+                policy.switch(
+                    Agent.from_weights(newest, config, config.seed + done), newest.version
+                )
                 driving = newest
-            path, total = collect(pilot, env, config, done, folder.bags)
+            path, total = collect(policy, env, config, done, folder.bags)
             learner.take(find_bags(path))
             done += 1
-            bar.set_postfix({"return": round(total), "noise": pilot.noise}, refresh=False)
+            bar.set_postfix({"return": round(total), "noise": policy.noise}, refresh=False)
             bar.update()

@@ -28,6 +28,8 @@ CONFIGURED = [
     Entry("extra_cameras.NAME.topic", "by its `type`", "robot", "A further camera."),
     Entry("state.NAME.topic", "by its `type`", "robot", "A state input."),
 ]
+NODES = ("controller", "watchdog", "recorder", "learner", "bridge")
+ESTOP = "estop"  # heard if `safety.estop_topic` is unset
 HELPER = "_controller_helper"  # the node that has its weights and views, and that ROS tools hide
 TOPICS: list[Entry] = []
 SERVICES: dict[str, str] = {}
@@ -70,7 +72,7 @@ STEP = _topic("step", ARRAY, "controller", "One [step record](bags.md#step-recor
 SHADOW = _topic("shadow", "by `command.type`", "controller", "Its commands in shadow mode.")
 WEIGHTS = _topic("weights", BYTES, "learner", "The bytes of a model file.", latched=True)
 ROLLBACK = _topic("rollback", BYTES, "controller", "The model that it went back to.", latched=True)
-HEARTBEAT = _topic("heartbeat", COUNT, "controller", "A number for the activation. 0: inactive.")
+HEARTBEAT = _topic("heartbeat", COUNT, "controller", "The activation to guard, or 0 for none.")
 TRIPPED = _topic("tripped", COUNT, "watchdog", "The activation that it stopped.", latched=True)
 DRIVING = _topic("driving", ARRAY, "controller", "The version of its model.", latched=True)
 TRAINED = _topic(
@@ -85,7 +87,9 @@ SCORE = _topic(
 )
 CLOCK = _topic("/clock", "rosgraph_msgs/msg/Clock", "bridge", "Simulated time, at each frame.")
 
-RESET_ESTOP = _service("reset_estop", "Clears the e-stop's latch, once its topic says false.")
+ACTIVATE = _service("activate", "The lifecycle transition, with the reason if it is refused.")
+DEACTIVATE = _service("deactivate", "Stops the robot, and leaves the controller inactive.")
+RESET_ESTOP = _service("reset_estop", "Clears the e-stop's latch, once every button says false.")
 PAUSE_SWAPS = _service("pause_swaps", "New weights wait. This survives a restart.")
 RESUME_SWAPS = _service("resume_swaps", "The newest waiting weights swap in.")
 ROLL_BACK = _service("rollback", "Returns to the model before the current one, and pauses swaps.")

@@ -71,7 +71,7 @@ class Command(Section):
         "Float64MultiArray", "Float32MultiArray", "Twist", "TwistStamped", "JointTrajectory"
     ] = setting("Float64MultiArray", "Its message type.")
     mode: Literal["velocity", "position"] = setting(
-        "velocity", "Velocities and efforts stop at zero. Positions stop where the joints are."
+        "velocity", "Velocities and efforts stop at zero, and positions hold. An array must say."
     )
     fields: tuple[str, ...] = setting(
         (), "One name per value: `linear.x` for a Twist, or a joint. A simulation fills these in."
@@ -82,6 +82,9 @@ class Command(Section):
     joints_topic: Topic = setting("joint_states", "For positions: the measured JointState.")
     applied_topic: OptionalTopic = setting(
         "", "What the robot really gets, such as a mux's output. Unset: `command.topic`."
+    )
+    frame_id: str = setting(
+        "", "Gives a TwistStamped this frame and our time, as MoveIt Servo needs. Unset: no stamp."
     )
     hold: float = setting(0.5, "Seconds for which the robot obeys a velocity. 0: for ever.", 0, 60)
 
@@ -96,8 +99,15 @@ class Command(Section):
             raise ValueError("fields, low and high must have one entry each per command value")
         if len(set(self.fields)) != len(self.fields):
             raise ValueError("fields must not repeat a name")
+        if self.frame_id and self.type != "TwistStamped":
+            raise ValueError("frame_id is for a TwistStamped; leave it out")
         if not self.type.endswith("Array") and self.positions == self.type.startswith("Twist"):
             raise ValueError(f"a {self.type} cannot have mode {self.mode}; leave the mode out")
+        if self.fields and self.type.endswith("Array") and "mode" not in self.model_fields_set:
+            raise ValueError(
+                "an array needs command.mode, or a stop could send a position arm to zero; set it "
+                "to velocity (also for efforts) or position"
+            )
         if len(self.speed) != len(self.fields) * self.positions or min(self.speed, default=1) <= 0:
             raise ValueError("mode position needs a speed above 0 per field, and velocity has none")
         for name, low, high in zip(self.fields, self.low, self.high, strict=True):
@@ -112,12 +122,6 @@ class Command(Section):
     @property
     def positions(self) -> bool:
         return self.mode == "position"
-
-    @property
-    def joints(self) -> StateInput:
-        """Where the measured positions are read from."""
-        fields = tuple(f"position.{joint}" for joint in self.fields)
-        return StateInput(topic=self.joints_topic, fields=fields)
 
 
 class Reward(Section):
@@ -152,7 +156,10 @@ class Safety(Section):
     max_change: tuple[float, ...] = setting(
         (), "Most change of a command per second. Unset: `command.speed`, or its range in 0.2 s."
     )
-    estop_topic: Topic = setting("estop", "A true std_msgs/Bool here stops the robot until reset.")
+    estop_topic: OptionalTopic = setting(
+        "",
+        "The e-stop's std_msgs/Bool, which must have a publisher. Unset: `estop`, which need not.",
+    )
     stop_seconds: float = setting(0.5, "For how long the stop command is repeated.", 0.05, 5)
     watchdog: float = setting(0.2, "Seconds of silence that trip the watchdog. 0: none.", 0, 10)
     shadow: bool = setting(False, "Publish commands on `shadow` only, while someone else drives.")

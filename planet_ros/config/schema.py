@@ -238,3 +238,8 @@ class Config(Section):
     def watched(self) -> bool:
         """Whether a watchdog guards the controller."""
         return bool(self.safety.watchdog and not self.sim.task and not self.safety.shadow)
+
+    def expendable(self, role: str) -> bool:
+        """Whether this launch controls the robot, and can go on without that node."""
+        controls = "controller" in self.run.nodes and not self.lockstep
+        return controls and role in ("recorder", "learner")

@@ -61,7 +61,7 @@ def generic(key: str) -> str:
 def is_local(key: str) -> bool:
     """Names, paths, code and safety belong to a machine. No model file carries them."""
     sections = ("run.", "record.", "safety.", "reward.", "sim.clock", "sim.episodes", "use_sim")
-    return key.startswith(sections) or key.endswith(("topic", ".device", ".module"))
+    return key.startswith(sections) or key.endswith(("topic", ".frame_id", ".device", ".module"))
 
 
 def flatten(tree: Config | Mapping[str, Any], prefix: str = "") -> Settings:

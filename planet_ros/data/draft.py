@@ -31,7 +31,7 @@ def draft(topics: Mapping[str, Topic]) -> Settings:
     if "Twist" in kind:
         ranges = {name: ends for name, ends in ranges.items() if any(ends)}
     positions = kind.endswith("JointTrajectory")
-    if not positions:
+    if "Twist" in kind:  # an array may hold positions, whose limits must stay as recorded
         ranges = {name: (min(low, 0.0), max(high, 0.0)) for name, (low, high) in ranges.items()}
     ranges = {name: (low, max(high, low + 1e-3)) for name, (low, high) in ranges.items()}
     reward = best(FLOATS, "reward")
@@ -51,13 +51,27 @@ def draft(topics: Mapping[str, Topic]) -> Settings:
     return settings if ranges else {}
 
 
+def for_counting(settings: Settings) -> Settings:
+    """A draft that can be built. An array's mode is not known, so its values pass as velocities."""
+    if f"std_msgs/msg/{settings['command.type']}" not in ARRAYS:
+        return settings
+    return settings | {
+        "command.mode": "velocity",
+        "command.low": [min(low, 0) for low in settings["command.low"]],
+        "command.high": [max(high, 0) for high in settings["command.high"]],
+    }
+
+
 def as_text(settings: Settings) -> str:
     """A config file. What a bag cannot tell, and a wrong guess would make unsafe, is left open."""
-    notes = {"command.high": "as recorded; these are also the limits on what is sent"}
+    recorded = "as recorded, with zero" if "Twist" in settings["command.type"] else "as recorded"
+    notes = {"command.high": f"{recorded}; these are also the limits on what is sent"}
     settings = dict(settings)
     if f"std_msgs/msg/{settings['command.type']}" in ARRAYS:
         settings["command.mode"] = "CHOOSE"
-        notes["command.mode"] = "velocity, or position with joint names and command.speed"
+        notes["command.mode"] = (
+            "velocity with zero in range, or position with joint names and command.speed"
+        )
     if not settings["reward.topic"]:
         del settings["reward.topic"]
     lines = ["# Drafted by `planet inspect`. Check it before you drive."]

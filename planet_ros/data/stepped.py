@@ -10,7 +10,7 @@ from planet_ros.errors import PlanetError
 from planet_ros.robot.images import decode
 from planet_ros.robot.observation import Observation
 from planet_ros.robot.pairing import Row
-from planet_ros.robot.records import Kind, Step, stamp_of
+from planet_ros.robot.records import CommandSource, Step, stamp_of
 
 
 def stepped_rows(steps: Track, frames: Track, config: Config) -> Iterator[Row]:
@@ -30,7 +30,7 @@ def stepped_rows(steps: Track, frames: Track, config: Config) -> Iterator[Row]:
         # A stop has no frame, and ends its episode without a loss.
         if step.has_frame or not step.last:
             time = steps.times[index] - step.frame_age
-            foreign = step.kind is Kind.SHADOW
+            foreign = step.source is CommandSource.SHADOW
             yield Row(
                 episode,
                 step.number,

@@ -15,10 +15,10 @@ from planet_ros.config.schema import FRAME_SIZE
 from planet_ros.data.messages import Message
 from planet_ros.data.tracks import Spool, Track
 from planet_ros.errors import PlanetError
-from planet_ros.robot.applied import Applied
+from planet_ros.robot.command_history import CommandHistory
+from planet_ros.robot.frame_sampler import FrameSampler
 from planet_ros.robot.observation import Observation, assemble, view
 from planet_ros.robot.pairing import Row
-from planet_ros.robot.picking import Picker
 
 EPISODE_STEPS = 200  # a long drive is cut into episodes, so that some can be held out
 
@@ -28,14 +28,14 @@ class Teleop:
 
     def __init__(self, config: Config, spool: Spool) -> None:
         self.config, self.spool = config, spool
-        self.picker: Picker[Message] = Picker(config.rate)
+        self.sampler: FrameSampler[Message] = FrameSampler(config.rate)
         # Index, time, and each camera's view: its key in the spool, or why there is none.
         self.moments: list[tuple[int, float, list[int | str]]] = []
 
     def see(self, message: Message | None) -> None:
         """The main camera's next message, or None after its last."""
-        picker = self.picker
-        picked = picker.offer(message.received / 1e9, message) if message else picker.finish()
+        sampler = self.sampler
+        picked = sampler.offer(message.received / 1e9, message) if message else sampler.finish()
         for index, time, each in picked:
             self.moments.append((index, time, [self._keep(each, self.config.camera)]))
 
@@ -61,7 +61,7 @@ class Teleop:
     def rows(
         self, commands: Track, resets: Track | None, state: Mapping[str, Track]
     ) -> Iterator[Row]:
-        config, applied = self.config, Applied(self.config)
+        config, applied = self.config, CommandHistory(self.config)
         for time, message in commands.items():
             applied.add(time, message)
         # The command that was in force when recording began is not in the bag.

@@ -18,7 +18,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from planet_ros.agent import Agent
 from planet_ros.config import Config, build, flatten
-from planet_ros.control.pilot import Pilot
+from planet_ros.control.exploration import ExplorationPolicy
 from planet_ros.data.bags import find_bags
 from planet_ros.data.episodes import read_episodes
 from planet_ros.learning.simulated import collect
@@ -122,7 +122,7 @@ def ingest(config: Config, steps: int = 600) -> Figures:
         step=lambda command: (frame, 0.0, False, next(counter) == steps, {}),
     )
     with tempfile.TemporaryDirectory() as folder:
-        path, _ = collect(Pilot(config), robot, config, 0, Path(folder))
+        path, _ = collect(ExplorationPolicy(config), robot, config, 0, Path(folder))
         median, _ = milliseconds(lambda: read_episodes(find_bags(path)[0], config), 0.5)
     return {"steps_per_s": steps / median * 1e3}
 

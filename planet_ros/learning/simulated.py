@@ -7,7 +7,7 @@ from typing import Any
 from planet_ros.agent import Agent
 from planet_ros.config import Config, describe_robot, interfaces
 from planet_ros.config.interfaces import FLOAT
-from planet_ros.control.pilot import Pilot
+from planet_ros.control.exploration import ExplorationPolicy
 from planet_ros.data.messages import Message, build, build_array, build_image
 from planet_ros.data.writer import BagWriter
 from planet_ros.robot.commands import Vector
@@ -30,7 +30,7 @@ def evaluate(agent: Agent, env: Any, seed: int, episode: int) -> float:
 
 
 def collect(
-    pilot: Pilot, env: Any, config: Config, episode: int, folder: Path
+    policy: ExplorationPolicy, env: Any, config: Config, episode: int, folder: Path
 ) -> tuple[Path, float]:
     """Run one episode into a bag like the recorder's. Returns the bag and the episode's return."""
     writer = BagWriter(folder, describe_robot(config))
@@ -40,25 +40,25 @@ def collect(
         writer.write(Message.of(config.topic(topic), stamp * 1000, message))
 
     image, _ = env.reset(seed=episode_seed(config.seed, episode))
-    pilot.begin(episode)
+    policy.begin(episode)
     got: list[Vector] = []
     number, total, ended = 0, 0.0, False
     while True:
         frame, stamp = to_frame(image, config.camera.crop), began + number * period
-        command, kind = pilot.decide(Observation(frame), got)
+        command, source = policy.decide(Observation(frame), got)
         step = Step(
             episode=episode,
             number=number,
-            kind=kind,
+            source=source,
             last=ended,
             stamp=stamp,
             has_frame=True,
             frame_age=0,
             camera_stamp=stamp,
-            version=pilot.version,
-            noise=pilot.noise,
+            version=policy.version,
+            noise=policy.noise,
             command=tuple(command),
-            motion=tuple(got[0] if got else pilot.scale.still),
+            motion=tuple(got[0] if got else policy.scale.still),
         )
         write(interfaces.FRAME, stamp, build_image(frame, stamp))
         write(interfaces.STEP, stamp, build_array(step.pack()))

@@ -4,6 +4,8 @@ import array
 import logging
 import os
 import threading
+import time
+import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, ClassVar
@@ -18,11 +20,12 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image
 from std_msgs.msg import UInt8MultiArray
+from std_srvs.srv import Trigger
 
 from planet_ros.config import Config
 from planet_ros.config.interfaces import DIAGNOSTICS
 from planet_ros.config.schema import SIM_NAMESPACE
-from planet_ros.errors import PlanetError
+from planet_ros.errors import PlanetError, one_line
 from planet_ros.nodes import parameters
 from planet_ros.robot import records
 from planet_ros.run_folder import RunFolder
@@ -33,17 +36,18 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 LOSSLESS = QoSProfile(depth=2000)  # reliable, with room for a reader that falls behind
 
 
-class Role(Node):
+class BaseNode(Node):
     """A node in a process of its own. Setting `done` ends it."""
 
     name: ClassVar[str]
 
-    def __init__(self, done: threading.Event) -> None:
+    def __init__(self, done: threading.Event, launcher: int) -> None:
         super().__init__(self.name, automatically_declare_parameters_from_overrides=True)
-        self.done = done
+        self.done, self.launcher = done, launcher
         self.resources = ExitStack()  # closed before ROS shuts down
         self.config = parameters.declare(self, self.reconfigure)
         self.reported = ""
+        self.failure = ""  # why it has given up its work, while control goes on
         log.handlers, log.propagate = [_RosLog(self.get_logger())], False
         log.setLevel(logging.INFO)
         self.diagnostics = self.create_publisher(DiagnosticArray, self.topic(DIAGNOSTICS), 10)
@@ -63,6 +67,11 @@ class Role(Node):
         """What is wrong, if anything, and figures for the diagnostics."""
         return "", {}
 
+    @property
+    def orphaned(self) -> bool:
+        """Its launcher has died, so nobody is left to stop it."""
+        return bool(self.config.run.token) and os.getppid() != self.launcher
+
     def topic(self, name: str) -> str:
         full = self.config.topic(name)
         remapped = self.resolve_topic_name(full)
@@ -77,15 +86,30 @@ class Role(Node):
         self.resources.enter_context(folder.locked(self.name))
         return folder
 
+    def peer(self, role: str) -> tuple[str, str]:
+        """The name and namespace of one of the nodes that go with this one."""
+        return role, self.get_namespace()
+
     def hears(self, publisher: Any, role: str) -> bool:
         """Whether a message would now get to that node."""
         readers = self.get_subscriptions_info_by_topic(publisher.topic_name)
-        found = any(reader.node_name == role for reader in readers)
+        found = any((each.node_name, each.node_namespace) == self.peer(role) for each in readers)
         return found and publisher.get_subscription_count() > 0
 
     def reaches(self, publisher: Any, role: str) -> bool:
         """The same, if this launch has that node."""
         return role not in self.config.run.nodes or self.hears(publisher, role)
+
+    def serve(self, name: str, work: Callable[[], str]) -> None:
+        """A Trigger service. `work` returns its answer, or refuses with a `PlanetError`."""
+
+        def answer(_: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
+            try:
+                return Trigger.Response(success=True, message=work())
+            except (PlanetError, OSError) as error:
+                return Trigger.Response(success=False, message=str(error))
+
+        self.create_service(Trigger, name, answer)
 
     def every(self, seconds: float, callback: Callable[[], None]) -> None:
         """A timer that keeps going when simulated time does not."""
@@ -96,7 +120,10 @@ class Role(Node):
             executor.spin_once(timeout_sec=0.1)
 
     def publish_diagnostics(self) -> None:
-        fault, (problem, figures) = self.fault(), self.status()
+        if self.failure:
+            fault, problem, figures = self.failure, "", dict[str, Any]()
+        else:
+            fault, (problem, figures) = self.fault(), self.status()
         text = fault or problem
         if text and text != self.reported:
             log.log(logging.ERROR if fault else logging.WARNING, text)
@@ -144,24 +171,46 @@ def bytes_message(data: bytes) -> UInt8MultiArray:
     return UInt8MultiArray(data=array.array("B", data))
 
 
-def run(role: type[Role], done: threading.Event, launcher: int) -> None:
+def seconds_in_queue(info: dict[str, Any]) -> float:
+    """How long ago the message of a callback arrived."""
+    now = time.time_ns()
+    return float(max(0, now - (info["received_timestamp"] or now)) / 1e9)
+
+
+def run(node_class: type[BaseNode], done: threading.Event, launcher: int) -> None:
     """Run a node until `done`. ROS gets no signals, so the node can still publish as it ends."""
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
-        node = role(done)
+        node = node_class(done, launcher)
 
         def each_second() -> None:
             node.publish_diagnostics()
-            if node.config.run.token and os.getppid() != launcher:
-                done.set()  # nobody is left to stop this node
+            if node.orphaned:
+                done.set()
 
         executor = SingleThreadedExecutor()
-        with node.resources:
-            node.start()
-            node.every(1.0, each_second)
-            executor.add_node(node)
-            node.spin(executor)
+        executor.add_node(node)
+        node.every(1.0, each_second)
+        try:
+            with node.resources:
+                node.start()
+                node.spin(executor)
+        except (Exception, SystemExit) as error:
+            if not node.config.expendable(node.name):
+                raise
+            _stay_and_explain(node, error)
         executor.shutdown()
         node.destroy_node()
     finally:
         rclpy.shutdown()
+
+
+def _stay_and_explain(node: BaseNode, error: BaseException) -> None:
+    """Control goes on without this node, which does nothing more but say why."""
+    cause = str(error)
+    if not isinstance(error, PlanetError):
+        log.error("".join(traceback.format_exception(error)))
+        cause = f"{type(error).__name__}: {one_line(error)}"
+    node.failure = f"the {node.name} has stopped, and control goes on: {cause}"
+    while not node.done.wait(1.0) and not node.orphaned:
+        node.publish_diagnostics()

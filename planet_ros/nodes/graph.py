@@ -5,11 +5,11 @@ import importlib
 from collections.abc import Callable, Collection
 from typing import Any
 
-from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from planet_ros.config.interfaces import HELPER
 from planet_ros.errors import PlanetError
+from planet_ros.nodes.base import BaseNode
 
 PACKAGES = {
     "Image": "sensor_msgs",
@@ -52,16 +52,17 @@ def fitting(offers: Collection[Any], depth: int) -> QoSProfile:
 
 
 def unconnected(
-    node: Node, topic: str, kinds: Collection[str], setting: str, listens: bool = False
+    node: BaseNode, topic: str, kinds: Collection[str], setting: str, listens: bool = False
 ) -> str:
     """Why no other node publishes on a topic, or `listens` to it, with one of these types."""
     ends: Callable[[str], list[Any]] = (
         node.get_subscriptions_info_by_topic if listens else node.get_publishers_info_by_topic
     )
 
+    ours = [node.peer(role) for role in ("controller", "watchdog", "recorder", HELPER)]
+
     def types(name: str) -> set[str]:
-        ours = ("controller", "watchdog", "recorder", HELPER)
-        return {each.topic_type for each in ends(name) if each.node_name not in ours}
+        return {e.topic_type for e in ends(name) if (e.node_name, e.node_namespace) not in ours}
 
     wanted, found = set(map(full_type, kinds)), types(topic)
     if found & wanted:
@@ -69,12 +70,16 @@ def unconnected(
     verb = "listens to" if listens else "publishes"
     if found:
         return f"what {verb} {topic} uses {min(found)}, not {min(wanted)}; check {setting}'s type"
-    # TwistStamped is as likely as Twist, and CompressedImage as Image.
-    stems = {kind.removesuffix("Stamped").replace("Compressed", "") for kind in wanted}
+    stems = set(map(_stem, wanted))
     names = [
         name
-        for name, _ in node.get_topic_names_and_types()
-        if any(k.removesuffix("Stamped").replace("Compressed", "") in stems for k in types(name))
+        for name, kinds in node.get_topic_names_and_types()
+        if stems.intersection(map(_stem, kinds)) and types(name)
     ]
     likely = ", ".join(difflib.get_close_matches(topic, names, 5, 0)) or "none of that type"
     return f"nobody {verb} {topic}; check {setting} (likely: {likely})"
+
+
+def _stem(kind: str) -> str:
+    """TwistStamped is as likely as Twist, and CompressedImage as Image."""
+    return kind.removesuffix("Stamped").replace("Compressed", "")

@@ -15,7 +15,7 @@ from planet_ros.config import interfaces
 from planet_ros.data.bags import BagWatcher
 from planet_ros.errors import PlanetError
 from planet_ros.learning.learner import Learner
-from planet_ros.nodes.base import LATCHED, Role, bytes_message
+from planet_ros.nodes.base import LATCHED, BaseNode, bytes_message
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
 
@@ -26,7 +26,7 @@ class _Ending(Exception):  # noqa: N818 (not an error)
     """Leaves a round of training when the node is told to end."""
 
 
-class LearnerNode(Role):
+class LearnerNode(BaseNode):
     name = "learner"
 
     def start(self) -> None:
@@ -49,12 +49,19 @@ class LearnerNode(Role):
 
     def spin(self, executor: SingleThreadedExecutor) -> None:
         # Training stays on the main thread, whose heap can hold on to large tensors.
-        spinner = threading.Thread(target=super().spin, args=(executor,))
+        finished = threading.Event()
+
+        def answer() -> None:
+            while not finished.is_set():
+                executor.spin_once(timeout_sec=0.1)
+
+        spinner = threading.Thread(target=answer)
         spinner.start()
         try:
             self._learn(self.folder)
         finally:
-            self.done.set()
+            self.learner = None  # and its memory, which may be what ran out
+            finished.set()
             spinner.join()
 
     def _learn(self, folder: RunFolder) -> None:

@@ -1,25 +1,27 @@
 """The recorder: one rosbag2 MCAP bag per episode."""
 
+import math
 import time
 from pathlib import Path
 from typing import Any
 
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.qos import QoSProfile
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 
+from planet_ros import host
 from planet_ros.config import Config, interfaces
 from planet_ros.config.interfaces import ARRAY, FLOAT, IMAGE
 from planet_ros.data.messages import Message
 from planet_ros.data.recording import Recording
 from planet_ros.errors import PlanetError
-from planet_ros.nodes.base import LOSSLESS, Role
+from planet_ros.nodes.base import LOSSLESS, BaseNode
 from planet_ros.nodes.definitions import definition_of
 from planet_ros.nodes.graph import fitting, message_class
 
 LINGER_SECONDS = 0.3  # for the controller's last step, when both are told to end at once
 
 
-class Recorder(Role):
+class Recorder(BaseNode):
     name = "recorder"
 
     def start(self) -> None:
@@ -34,9 +36,11 @@ class Recorder(Role):
             self._subscribe(self.topic(name), kind, LOSSLESS)
         # The type and reliability of the others are taken from whoever publishes them.
         others = [*config.reward.topics, *config.record.topics]
-        others += [camera.topic for camera in config.cameras] * config.record.raw_frames
+        if config.record.raw_frames:
+            others += [camera.topic for camera in config.cameras]
         self.unseen = set(map(self.topic, others)) - set(map(self.topic, known))
-        self.unknown = ""
+        self.problem = ""
+        self.largest = math.inf if config.lockstep else host.udp_buffer_limit()
         self.every(0.05, self._drain)
 
     def reconfigure(self, config: Config) -> None:
@@ -46,6 +50,8 @@ class Recorder(Role):
         definition = definition_of(kind)
 
         def keep(data: bytes, info: dict[str, int]) -> None:
+            if len(data) > self.largest and qos.reliability == ReliabilityPolicy.BEST_EFFORT:
+                self.problem = f"messages on {topic} overflow the UDP buffer; {host.UDP_FIX}"
             received = info["received_timestamp"] or time.time_ns()
             sent = info["source_timestamp"] or received
             message = Message(topic, kind, received, sent, data, definition=definition)
@@ -60,7 +66,7 @@ class Recorder(Role):
                 try:
                     self._subscribe(topic, offers[0].topic_type, fitting(offers, 200))
                 except PlanetError as error:
-                    self.unknown = f"cannot record {topic}: {error}"
+                    self.problem = f"cannot record {topic}: {error}"
 
     def _drain(self) -> None:
         self._discover()
@@ -79,7 +85,7 @@ class Recorder(Role):
             executor.spin_once(timeout_sec=0.05)
 
     def status(self) -> tuple[str, dict[str, Any]]:
-        problem = self.recording.problem or self.unknown
+        problem = self.recording.problem or self.problem
         if self.unseen and self.recording.writer and not problem:
             names = ", ".join(sorted(self.unseen))
             problem = (

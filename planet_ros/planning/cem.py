@@ -10,7 +10,7 @@ from torch import Tensor
 
 from planet_ros.config.schema import Planner
 
-# Scores `(time, candidate, action)`. It may first overwrite the last n candidates with proposals.
+# Scores `(time, candidate, action)`. It may first clip them, and overwrite the last n.
 Objective = Callable[[Tensor, int], Tensor]
 
 
@@ -40,23 +40,29 @@ class CEM:
         return (self.smoothing @ white.flatten(1)).view(self.shape)
 
     def plan(
-        self, objective: Objective, previous: Tensor | None = None, deadline: float = math.inf
+        self,
+        objective: Objective,
+        previous: Tensor | None = None,
+        deadline: float = math.inf,
+        span: tuple[Tensor, Tensor] | None = None,
     ) -> Plan:
         """Refit a Gaussian to the best candidates, and return its mean.
 
         `previous` is the last step's plan. An iteration that would end after `deadline`, on
-        `time.monotonic`, is left out, but the first always runs.
+        `time.monotonic`, is left out, but the first always runs. `span` narrows the range that is
+        searched.
         """
         config = self.config
-        mean = ((self.high + self.low) / 2).repeat(config.horizon, 1, 1)
-        std = (self.high - self.low) / 2
+        low, high = (each.clamp(*span) if span else each for each in (self.low, self.high))
+        mean = ((high + low) / 2).repeat(config.horizon, 1, 1)
+        std = (high - low) / 2
         if config.warm_start and previous is not None:
             mean[:-1, 0] = previous[1:]
         proposals = int(config.proposals * config.candidates)
         quickest = math.inf
         for done in range(1, config.iterations + 1):
             began = time.monotonic()
-            candidates = torch.addcmul(mean, std, self.noise()).clamp_(self.low, self.high)
+            candidates = torch.addcmul(mean, std, self.noise()).clamp_(low, high)
             if config.warm_start:
                 candidates[:, :1] = mean  # so that a good plan is never lost to noise
             best = objective(candidates, proposals if done == 1 else 0).topk(config.elites)
@@ -66,6 +72,4 @@ class CEM:
             quickest = min(quickest, now - began)
             if now + quickest > deadline:
                 break
-        return Plan(
-            mean[:, 0].clamp(self.low, self.high), best.values.mean(), done == config.iterations
-        )
+        return Plan(mean[:, 0].clamp(low, high), best.values.mean(), done == config.iterations)

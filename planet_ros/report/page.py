@@ -14,7 +14,7 @@ from planet_ros.learning.review import CONTEXT, Review
 from planet_ros.model.world import WorldModel
 from planet_ros.report import charts
 from planet_ros.report.run import Run
-from planet_ros.robot.records import Kind
+from planet_ros.robot.records import CommandSource
 
 LISTED = 50  # the newest rows of a table
 STRIP_STRIDE = 5  # predicted frames from one column to the next
@@ -36,7 +36,7 @@ def page(run: Run) -> str:
         refused=[each for each in run.rounds if each["refusal"]],
         timing=timing and charts.timing(timing),
         percentiles={name: np.percentile(ms, [0, 50, 99, 100]) for name, ms in timing.items()},
-        kinds={kind.name.lower(): run.ticks.kinds[kind] for kind in Kind},
+        kinds={kind.name.lower(): run.ticks.kinds[kind] for kind in CommandSource},
         open_loop=_open_loop(run),
     )
 

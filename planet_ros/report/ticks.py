@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from planet_ros.config.interfaces import ARRAY, STEP, is_named
 from planet_ros.data.bags import Bag
 from planet_ros.errors import PlanetError
-from planet_ros.robot.records import Kind, Step
+from planet_ros.robot.records import CommandSource, Step
 
 
 class Swap(NamedTuple):
@@ -27,7 +27,7 @@ class Ticks:
         self.problems: list[str] = []
         self.swaps: list[Swap] = []
         self.noise: dict[int, float] = {}  # by the stamp of a step; infinite with no model
-        self.kinds: Counter[Kind] = Counter()  # of the ticks that the nodes made
+        self.kinds: Counter[CommandSource] = Counter()  # of the ticks that the nodes made
         self.skipped = 0
         self._intervals: list[int] = []
         self._ages: list[float] = []
@@ -59,16 +59,16 @@ class Ticks:
         # `planet train` has no clock: its frames have no age, and its stamps are made up.
         if not any(step.frame_age for step in steps):
             return
-        self.kinds.update(step.kind for step in steps)
+        self.kinds.update(step.source for step in steps)
         self._ages += [step.frame_age for step in steps if step.has_frame]
         for before, step in pairwise(steps):
-            if step.episode == before.episode and step.kind is not Kind.STOP:
+            if step.episode == before.episode and step.source is not CommandSource.STOP:
                 self._intervals.append(step.stamp - before.stamp)
                 self.skipped += max(0, step.number - before.number - 1)
 
     @property
     def missed(self) -> int:
-        return self.kinds[Kind.HURRIED] + self.kinds[Kind.REPEATED] + self.skipped
+        return self.kinds[CommandSource.HURRIED] + self.kinds[CommandSource.REPEATED] + self.skipped
 
     @property
     def milliseconds(self) -> dict[str, NDArray[np.float64]]:

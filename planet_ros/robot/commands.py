@@ -40,6 +40,7 @@ class MotionScale:
         """Settings for a robot whose commands are already in [-1, 1]."""
         return {
             "command.fields": [f"action{index}" for index in range(size)],
+            "command.mode": "velocity",
             "command.low": [-1.0] * size,
             "command.high": [1.0] * size,
         }

@@ -40,7 +40,7 @@ def read_state(messages: Iterable[Any], source: StateInput) -> list[float]:
     found: dict[str, float] = {}
     for message in messages:
         for name in source.fields:
-            if np.isfinite(value := _field(message, name)):
+            if np.isfinite(value := read_field(message, name)):
                 found.setdefault(name, value)
         if not set(source.fields) - found.keys():
             return [found[name] for name in source.fields]
@@ -48,7 +48,8 @@ def read_state(messages: Iterable[Any], source: StateInput) -> list[float]:
     raise PlanetError(f"no fresh {missing} on {source.topic}")
 
 
-def _field(message: Any, name: str) -> float:
+def read_field(message: Any, name: str) -> float:
+    """NaN if the message lacks it."""
     try:
         if name.isdecimal():
             return float(message.data[int(name)])

@@ -13,7 +13,7 @@ from planet_ros.errors import PlanetError
 BEAT_SECONDS = 0.04  # the most between two heartbeats, or two repeats of a stop
 
 
-class Kind(IntEnum):
+class CommandSource(IntEnum):
     """Where a command came from."""
 
     PLANNED = 0
@@ -41,7 +41,7 @@ class Step:
 
     episode: int
     number: int  # ticks since the episode began
-    kind: Kind
+    source: CommandSource
     last: bool  # the episode ends here
     stamp: int  # of the tick and of its message on `frame`, in microseconds
     has_frame: bool
@@ -62,14 +62,14 @@ class Step:
         try:
             if not all(map(math.isfinite, data[:11])):
                 raise ValueError
-            episode, number, kind, last, stamp, has_frame, age, camera, version, noise = data[:10]
+            episode, number, source, last, stamp, has_frame, age, camera, version, noise = data[:10]
             size, values = int(data[10]), tuple(map(float, data[11:]))
             if not 0 < 2 * size <= len(values):
                 raise ValueError
             return cls(
                 int(episode),
                 int(number),
-                Kind(int(kind)),
+                CommandSource(int(source)),
                 bool(last),
                 int(stamp),
                 bool(has_frame),

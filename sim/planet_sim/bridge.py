@@ -13,13 +13,13 @@ from std_msgs.msg import Float64, Float64MultiArray, UInt32
 
 from planet_ros.config import interfaces
 from planet_ros.errors import PlanetError
-from planet_ros.nodes.base import LATCHED, LOSSLESS, Role, image_message
+from planet_ros.nodes.base import LATCHED, LOSSLESS, BaseNode, image_message, seconds_in_queue
 from planet_ros.robot import records
 from planet_ros.robot.records import Score, SimTag, episode_seed
 from planet_sim.tasks import PixelTask
 
 
-class Bridge(Role):
+class Bridge(BaseNode):
     name = "bridge"
 
     def start(self) -> None:
@@ -47,9 +47,9 @@ class Bridge(Role):
         return lambda message: self.peers.update({peer: list(message.data)})
 
     def _on_command(self, message: Float64MultiArray, info: dict[str, int]) -> None:
-        waited = (time.time_ns() - (info["received_timestamp"] or time.time_ns())) / 1e9
+        arrived = time.monotonic() - seconds_in_queue(info)
         try:
-            self.commands.append((time.monotonic() - waited, self.task.checked(message.data)))
+            self.commands.append((arrived, self.task.checked(message.data)))
             self.problem = ""
         except PlanetError:
             self.problem = f"ignored a command; send {len(self.task.low)} finite numbers"

@@ -95,6 +95,7 @@ def describe(settings: Mapping[str, Any]) -> Settings:
     period = repeat * simulator.timestep
     noise = EXPLORATION_NOISE.get(str(settings.get("preset")), EXPLORATION_NOISE["default"])
     defaults = {
+        "command.mode": "velocity",
         "control.noise": noise,
         "control.budget": min(0.02, period / 3),
         "reward.peak": simulator.peak * repeat,

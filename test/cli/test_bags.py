@@ -42,12 +42,15 @@ def test_inspect_does_not_take_step_records_for_commands(config, tmp_path, capsy
     assert text.endswith("give its --config.\n")
 
 
-def test_a_draft_never_guesses_that_zero_stops_an_array_command(tmp_path):
-    array = [at(0.1, "/cmd_vel", build_array([0.5]))]
-    bag = write(tmp_path, array + [m for m in drive(9) if m.topic == "/camera"])
+def test_an_arrays_draft_keeps_the_recorded_limits_and_never_guesses_the_mode(tmp_path, capsys):
+    elbow = [at(0.1 * step, "/cmd_vel", build_array([0.7 + 0.1 * step])) for step in range(7)]
+    bag = write(tmp_path, in_order(elbow + [m for m in drive(9) if m.topic == "/camera"]))
     assert main(["inspect", str(bag), f"--draft={tmp_path}/arm.yaml"]) == 0
+    assert "Usable steps" in capsys.readouterr().out
+    settings = read_settings(f"{tmp_path}/arm.yaml")
+    assert (settings["command.low"], settings["command.high"]) == ([0.7], [1.3])
     with pytest.raises(PlanetError, match=r"command\.mode"):
-        build(read_settings(f"{tmp_path}/arm.yaml"))
+        build(settings)
 
 
 @pytest.mark.parametrize("name", ["wheeled-base", "arm", "rover"])

@@ -88,3 +88,9 @@ def test_a_folder_in_use_is_refused(tmp_path, capsys):
 def test_the_profiles_for_fast_dds_3_differ_only_in_spelling(variant):
     old, new = (share_folder() / "config" / f"fastdds{each}{variant}.xml" for each in ("", "3"))
     assert old.read_text().replace("heartbeatPeriod", "heartbeat_period") == new.read_text()
+
+
+def test_an_array_command_with_no_mode_starts_nothing(tmp_path, capsys):
+    (path := tmp_path / "arm.yaml").write_text("command: {fields: [elbow], low: [-2], high: [2]}")
+    assert main(["nodes", str(path)]) == 2
+    assert "an array needs command.mode" in capsys.readouterr().err

@@ -5,7 +5,12 @@ from planet_ros.config.settings import fields
 from planet_ros.errors import PlanetError
 from support import tiny_config
 
-ONE = {"command.fields": ["a"], "command.low": [-1], "command.high": [1]}
+ONE = {
+    "command.fields": ["a"],
+    "command.low": [-1],
+    "command.high": [1],
+    "command.mode": "velocity",
+}
 
 
 @pytest.mark.parametrize(
@@ -22,12 +27,14 @@ ONE = {"command.fields": ["a"], "command.low": [-1], "command.high": [1]}
         ({"camera.topic": "my camera"}, "ROS name"),
         ({"camera.crop": [1, 2]}, "left, top, width, height"),
         ({"command.fields": ["a"]}, "one entry each"),
-        ({"command.fields": ["a"], "command.low": [1], "command.high": [2]}, "include zero"),
+        (ONE | {"command.low": [1], "command.high": [2]}, "include zero"),
+        ({"command.fields": ["a"], "command.low": [-1], "command.high": [1]}, "needs command.mode"),
+        (ONE | {"command.frame_id": "base"}, "for a TwistStamped"),
         ({"extra_cameras.wrist.topik": "a"}, "did you mean 'extra_cameras.NAME.topic'"),
         ({"state.a.type": "Imu", "state.a.fields": ["orientation.q"]}, "did you mean"),
         ({"state.a.fields": ["elbow"]}, "position.JOINT"),
         ({"command.type": "Twist", "command.mode": "position"}, "cannot have mode position"),
-        (ONE | {"command.type": "JointTrajectory"}, "needs a speed"),
+        (ONE | {"command.mode": "position"}, "needs a speed"),
         (ONE | {"safety.high": [2]}, "within its command range"),
         (ONE | {"safety.low": [0.5]}, "include zero"),
         ({"reward.function": "reward"}, "FILE.py:NAME"),

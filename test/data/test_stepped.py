@@ -8,7 +8,7 @@ import pytest
 from drives import at, episodes_in, write
 from planet_ros.config.interfaces import FLOAT
 from planet_ros.data.messages import build, build_array, build_image
-from planet_ros.robot.records import Kind, Step
+from planet_ros.robot.records import CommandSource, Step
 
 
 def recording(count, scored, broken=()):
@@ -17,7 +17,18 @@ def recording(count, scored, broken=()):
     for n in range(count):
         motion = (np.nan if n in broken else n,)
         step = Step(
-            n // 20, n % 20, Kind.PLANNED, False, n, True, 0.06, 500 + n, 1, 0, (0,), motion
+            n // 20,
+            n % 20,
+            CommandSource.PLANNED,
+            False,
+            n,
+            True,
+            0.06,
+            500 + n,
+            1,
+            0,
+            (0,),
+            motion,
         )
         frame = build_image(np.full((64, 64, 3), n, np.uint8), n)
         messages["step", n] = at(n / 10 + 0.06, "/step", build_array(step.pack()))

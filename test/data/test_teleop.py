@@ -184,7 +184,7 @@ def test_an_arm_with_two_cameras_and_shuffled_joints(tmp_path):
         messages += [at(n / 10 - 0.01, "/joints", joints(gripper=1))]
         messages += [at(n / 10 - 0.05, "/wrist", picture(100 + n))] * (n < 7)
     arm = {"type": "JointTrajectory", "fields": ["hip", "elbow"], "topic": "/arm"}
-    arm |= {"low": [0, 0], "high": [9, 200], "speed": [1, 300]}
+    arm |= {"low": [0, 0], "high": [9, 200], "speed": [1, 300], "mode": "position"}
     changes = {f"command.{key}": value for key, value in arm.items()} | UNREWARDED
     changes |= {"state.arm.topic": "/joints", "state.arm.fields": ["position.elbow"]}
     changes |= {"extra_cameras.wrist.topic": "/wrist"}

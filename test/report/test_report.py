@@ -22,7 +22,7 @@ from planet_ros.learning.journal import read_rounds
 from planet_ros.learning.learner import Learner
 from planet_ros.report.run import read_run
 from planet_ros.report.ticks import Ticks
-from planet_ros.robot.records import Kind, Step
+from planet_ros.robot.records import CommandSource, Step
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
 from support import random_bags, tiny_config
@@ -74,7 +74,7 @@ def episodes_in(folder):
 def ticking_bag(folder, changes, topic="/step"):
     """Ticks 100 ms apart, each with its changes to a planned one."""
     writer = BagWriter(folder, {})
-    plain = Step(0, 0, Kind.PLANNED, False, 0, True, 0.02, 0, 1, 0, (0,), (0,))
+    plain = Step(0, 0, CommandSource.PLANNED, False, 0, True, 0.02, 0, 1, 0, (0,), (0,))
     for number, change in changes.items():
         step = replace(plain, number=number, stamp=100_000 * number, **change)
         writer.write(Message.of(topic, step.stamp * 1000, build_array(step.pack())))
@@ -109,7 +109,7 @@ def test_returns_join_what_the_learner_read_and_what_came_after(folder):
 
 
 def test_ticks_are_counted_as_the_controller_counts_them(tmp_path):
-    repeated = {"kind": Kind.REPEATED, "has_frame": False}
+    repeated = {"kind": CommandSource.REPEATED, "has_frame": False}
     ticking_bag(tmp_path, {0: {}, 1: repeated, 2: {"version": 3}, 5: {"version": 3}})
     ticks = Ticks(find_bags(tmp_path))
     assert (ticks.missed, [swap[1:] for swap in ticks.swaps]) == (3, [(2, 1, 3)])

@@ -5,7 +5,12 @@ from std_msgs.msg import Float32MultiArray
 from planet_ros.config.robot import Command
 from planet_ros.robot.commands import MotionScale, fill
 
-BASE = {"fields": ["angular.z", "linear.x"], "low": [-1, -0.1], "high": [1, 0.3]}
+BASE = {
+    "fields": ["angular.z", "linear.x"],
+    "low": [-1, -0.1],
+    "high": [1, 0.3],
+    "mode": "velocity",
+}
 
 
 def test_commands_never_leave_their_limits_and_the_stop_is_zero():

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from planet_ros.config import build
-from planet_ros.errors import PlanetError
 from planet_ros.robot.limiter import Limiter
 
 RANGES = {"command.fields": ["a", "b"], "command.low": [-1, -2], "command.high": [1, 2]}
+RANGES |= {"command.mode": "velocity"}
 ARM = RANGES | {"command.mode": "position", "command.speed": [0.5, 1]}
 FULL = np.array([0.5, 1])
 
@@ -23,8 +23,7 @@ def test_velocities_stay_in_bounds_and_change_slowly_but_stop_at_once(seed):
             command = limiter.stop()
             assert not command.any()
         last = command
-    with pytest.raises(PlanetError, match="not finite"):
-        limiter.move(np.array([0, np.nan]))
+    assert limiter.move(np.array([0, np.nan])) is None
 
 
 def test_after_an_override_it_goes_on_from_what_the_robot_has():
@@ -49,13 +48,22 @@ def test_a_command_does_not_run_ahead_of_a_blocked_joint_nor_follow_a_moved_one(
     for _ in range(50):
         command, _ = limiter.move(FULL, np.zeros(2))
     np.testing.assert_allclose(command, 0.25 * FULL)
-    with pytest.raises(PlanetError, match="b is far from its command"):
-        limiter.move(FULL, np.array([0, -1.0]))
+    assert limiter.strayed(moved := np.array([0, -1.0])) == "b"
+    assert limiter.move(FULL, moved) is None
 
 
-def test_a_stop_holds_the_position_that_it_first_measured():
+def test_a_stop_eases_off_a_blocked_joint_and_does_not_follow_a_sag():
     limiter = Limiter(build(ARM))
-    assert limiter.stop(None) is None
-    assert [limiter.stop(np.full(2, sag))[0] for sag in (0.7, 0.6)] == [0.7, 0.7]
-    limiter.release()
-    assert limiter.stop(np.full(2, 0.1))[0] == 0.1
+    limiter.start_from(np.array([0.82, 0.7]))
+    stops = [limiter.stop(np.full(2, sag), 0.1) for sag in (0.7, 0.69, 0.68, 0.67)]
+    np.testing.assert_allclose(stops, [[0.77, 0.7], [0.72, 0.7], [0.7, 0.7], [0.7, 0.7]])
+
+
+@pytest.mark.parametrize("reading", [None, [0, 0], [0.9 + 2 * np.pi, 2], [3e38, 2]])
+def test_a_stop_never_rests_on_a_reading_that_disagrees_with_the_last_command(reading):
+    limiter = Limiter(build(ARM))
+    limiter.start_from(np.array([0.9, 2.0]))
+    assert limiter.stop(reading and np.array(reading)) is None
+    assert limiter.stop(np.array([0.9, 2.1])).tolist() == [0.9, 2]  # nor leaves the limits
+    limiter.start_from(None)
+    assert limiter.stop(np.array([0.9, 2.0])) is None

@@ -1,11 +1,11 @@
 import pytest
 
 from planet_ros.errors import PlanetError
-from planet_ros.robot.records import Kind, Step, episode_seed
+from planet_ros.robot.records import CommandSource, Step, episode_seed
 
 
 def test_a_step_round_trips_and_other_arrays_are_refused():
-    step = Step(1, 2, Kind.PLANNED, False, 3, True, 0.5, 4, 5, 0.1, (6, 7), (8, 9), (10,))
+    step = Step(1, 2, CommandSource.PLANNED, False, 3, True, 0.5, 4, 5, 0.1, (6, 7), (8, 9), (10,))
     assert Step.unpack(step.pack()) == step
     for length in range(15):
         with pytest.raises(PlanetError, match="not a step record"):

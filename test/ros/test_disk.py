@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from planet_ros.data.bags import find_bags
-from planet_ros.robot.records import Kind
+from planet_ros.robot.records import CommandSource
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
 from rig import Host, needs_namespaces, options, until
@@ -54,5 +54,5 @@ def test_a_full_disk_is_reported_and_damages_nothing(disk, start, probe, robot, 
     (folder.path / "ballast").unlink()
     until(lambda: steps[-1].version > max(model.version for model in models))
     until(lambda: len(find_bags(folder.bags)) > len(bags) + 1)
-    assert Kind.STOP not in {step.kind for step in steps}
+    assert CommandSource.STOP not in {step.source for step in steps}
     assert launches[0].interrupt() == 0

@@ -1,5 +1,8 @@
 """The real `ros2 launch`, on a colcon install."""
 
+import json
+import os
+import signal
 import subprocess
 import sys
 
@@ -7,6 +10,7 @@ import pytest
 
 from planet_ros.files import share_folder
 from rig import Launch, until
+from robots import BASE
 
 pytest.importorskip("launch_ros", reason="ros2 launch needs launch_ros, from a ROS 2 install")
 
@@ -51,3 +55,21 @@ def test_bad_input_fails_the_launch(ros2_launch):
     launch = ros2_launch("control.launch.py", "model:=absent.safetensors")
     assert launch.finish() == 1
     assert "cannot read the model" in launch.output
+
+
+def test_the_watchdog_outlives_ctrl_z_and_ends_with_ctrl_c(
+    ros2_launch, probe, robot, weights, tmp_path
+):
+    (tmp_path / "robot.yaml").write_text(json.dumps(BASE))
+    (tmp_path / "model").write_bytes(weights.to_bytes())
+    arguments = [f"config:={tmp_path}/robot.yaml", f"model:={tmp_path}/model", "learn:=false"]
+    launch = ros2_launch("control.launch.py", *arguments)
+    probe.activate()
+    robot.moves()
+    os.killpg(launch.process.pid, signal.SIGSTOP)
+    robot.is_stopped_and_then_left_alone()
+    os.killpg(launch.process.pid, signal.SIGCONT)
+    launch.wait_for("then run `planet activate`")
+    assert launch.interrupt() == 0
+    assert launch.output.count("process has finished cleanly") == 3
+    assert "escalating" not in launch.output

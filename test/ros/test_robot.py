@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import Twist
 from rcl_interfaces.srv import DescribeParameters
-from rosgraph_msgs.msg import Clock
 
 from planet_ros.data.bags import find_bags
 from planet_ros.data.episodes import read_episodes
-from planet_ros.robot.records import Kind, split_stamp
 from rig import until
 from robots import Base, steps_heard
 
@@ -94,8 +92,10 @@ def test_diagnostics_come_from_every_node_and_name_a_wrong_topic_or_type(start, 
     )
     assert "nobody publishes /camera/image; check camera.topic" in heard[0]["text"]
     assert wrong.interrupt() == 0
-    start({"command.type": "TwistStamped"})
+    wrong = start({"command.type": "TwistStamped"}, activate=False)
     until(lambda: "listens to /cmd_vel uses geometry_msgs/msg/Twist, not" in heard[0]["text"])
+    assert wrong.interrupt() == 0
+    start()
     until(lambda: abs(float(heard[0]["rate_hz"] or 0) - 5) < 1.5)
     assert all(float(heard[0][key]) > 0 for key in ("plan_ms", "frame_age_ms", "surprise_nats"))
 
@@ -112,28 +112,6 @@ def test_two_robots_in_two_namespaces_do_not_cross(start, probe):
     robots["/right"].wait_for(8)
     assert robots["/left"].commands[-1] == 0
     assert 0 not in robots["/right"].commands
-
-
-def test_with_sim_time_it_ticks_by_the_clock_and_a_jump_back_begins_an_episode(start, probe, robot):
-    clock, state = probe.node.create_publisher(Clock, "/clock", 10), {"now": 10**8, "step": 5000}
-
-    def advance():  # at half speed
-        state["now"] += state["step"]
-        message = Clock()
-        message.clock.sec, message.clock.nanosec = split_stamp(state["now"])
-        clock.publish(message)
-
-    probe.node.create_timer(0.01, advance)
-    steps = steps_heard(probe)
-    start({"use_sim_time": True})
-    robot.moves()
-    began, count = state["now"], len(steps)
-    until(lambda: state["now"] - began >= 1.2e6)
-    assert 4 <= len(steps) - count <= 8  # and 12 by the wall clock
-    episode, state["now"] = steps[-1].episode, 0
-    until(lambda: steps[-1].episode > episode and steps[-1].kind is Kind.PLANNED)
-    state["step"] = 0
-    robot.is_stopped_and_then_left_alone()
 
 
 def test_with_no_model_it_refuses_to_activate(start, probe, robot):

@@ -11,7 +11,7 @@ from std_msgs.msg import Float64MultiArray, UInt32
 from planet_ros.data.bags import find_bags
 from planet_ros.data.episodes import read_episodes
 from planet_ros.nodes.base import LATCHED
-from planet_ros.robot.records import Kind, Step, episode_seed
+from planet_ros.robot.records import CommandSource, Step, episode_seed
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
 from planet_sim import PixelTask
@@ -32,8 +32,8 @@ def test_lockstep_learns_from_nothing_and_resumes(run, tmp_path):
     arguments = ("--clock=lockstep", "--seed=4", "--gif", tmp_path / "first.gif")
     assert run("--fresh", "--episodes=7", *arguments, settings=SHORT).finish() == 0
     bags = sorted(folder.bags.iterdir())
-    kinds = [{step.kind for step in steps_in(path)} for path in bags]
-    assert kinds == [{Kind.RANDOM}] * 5 + [{Kind.PLANNED}] * 2
+    kinds = [{step.source for step in steps_in(path)} for path in bags]
+    assert kinds == [{CommandSource.RANDOM}] * 5 + [{CommandSource.PLANNED}] * 2
     assert [steps_in(path)[0].noise for path in bags[5:]] == [0, 0.2]
     assert Image.open(tmp_path / "first.gif").n_frames > 5
 
@@ -96,6 +96,6 @@ def test_in_real_time_a_killed_learner_is_restarted_and_resumes(run, probe):
     launch.wait_for("model version 1 is loaded")
     launch.node("learner").kill()
     launch.wait_for("resumed at update")
-    until(lambda: steps[-1].version > 1 and steps[-1].kind is Kind.PLANNED)
-    assert all(step.kind is not Kind.PLANNED for step in steps if not step.version)
+    until(lambda: steps[-1].version > 1 and steps[-1].source is CommandSource.PLANNED)
+    assert all(step.source is not CommandSource.PLANNED for step in steps if not step.version)
     assert launch.interrupt() == 0

@@ -7,7 +7,7 @@ from std_msgs.msg import UInt8MultiArray
 
 from planet_ros import weights as weights_module
 from planet_ros.nodes.base import LATCHED
-from planet_ros.robot.records import Kind
+from planet_ros.robot.records import CommandSource
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
 from rig import until
@@ -43,9 +43,13 @@ def test_bad_weights_are_refused_with_their_cause_and_good_ones_swap_in_mid_epis
     robot.wait_for(2)
     assert {step.version for step in steps} == {1}
     send(good.to_bytes())
-    until(lambda: sum(step.version == 2 and step.kind is Kind.PLANNED for step in steps) > 2)
+    until(
+        lambda: (
+            sum(step.version == 2 and step.source is CommandSource.PLANNED for step in steps) > 2
+        )
+    )
     assert {step.episode for step in steps} == {0}
-    assert Kind.STOP not in {step.kind for step in steps}
+    assert CommandSource.STOP not in {step.source for step in steps}
     assert "swap: model version 2 replaces 1" in launch.output
 
 

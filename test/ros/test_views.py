@@ -20,7 +20,7 @@ def test_viewers_see_the_ticks_plan_and_a_frozen_helper_stops_no_tick(start, rob
     returns = probe.listen(Float64, "/controller/expected_return")
     pictures = probe.listen(Image, "/controller/imagination", qos=qos_profile_sensor_data)
     until(lambda: min(map(len, (plans, returns, pictures))) > 2)
-    (helper := launch.node("planet_ros.nodes.helper")).suspend()
+    (helper := launch.node("planet_ros.nodes.controller.io_process")).suspend()
     count = len(steps)
     until(lambda: len(steps) > count + 5)
     helper.resume()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from planet_ros.robot.records import Kind
+from planet_ros.robot.records import CommandSource
 from planet_ros.run_folder import RunFolder
 from planet_ros.weights import Weights
 from rig import Host, options, until
@@ -62,7 +62,7 @@ def test_weights_come_from_another_host_and_control_outlives_the_link(
     newest = Weights.read(far.model).version
     other.run("ip", "link", "set", "there", "up")
     until(lambda: steps[-1].version >= newest)
-    assert Kind.STOP not in {step.kind for step in steps}
+    assert CommandSource.STOP not in {step.source for step in steps}
     assert not (tmp_path / "run" / "bags").exists()
 
     assert (launches[0].interrupt(), near.interrupt()) == (0, 0)

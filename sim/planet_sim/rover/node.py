@@ -9,13 +9,13 @@ from rclpy.qos import qos_profile_sensor_data
 
 from planet_ros.config.interfaces import IMAGE
 from planet_ros.data.messages import Message
-from planet_ros.nodes.base import Role
+from planet_ros.nodes.base import BaseNode
 from planet_ros.nodes.graph import message_class
 from planet_sim.rover import COMMAND, NAMESPACE, messages
 from planet_sim.rover.world import EPISODE_SECONDS, FRAME_RATE, REACH, Rover
 
 
-class RoverNode(Role):
+class RoverNode(BaseNode):
     """An episode's time runs from its first command. It ends at the marker, or when time is up."""
 
     name = "rover"

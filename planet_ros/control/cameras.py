@@ -1,0 +1,66 @@
+"""Watches the cameras' pictures for one that is black, frozen, resized or unreadable."""
+
+import math
+
+import numpy as np
+
+from planet_ros.config.robot import Camera
+from planet_ros.control.sensors import SensorCache
+from planet_ros.errors import PlanetError
+from planet_ros.robot.commands import MotionScale
+from planet_ros.robot.freeze import FreezeDetector
+from planet_ros.robot.images import decode, to_frame
+
+LOOK_SECONDS = 0.1
+DARK = 16  # of 255; a dead camera that sends limited-range video reads 16
+
+
+class CameraMonitor:
+    """One camera. Call `look` every `LOOK_SECONDS`, from a thread that a tick never waits for."""
+
+    def __init__(self, camera: Camera, sensors: SensorCache) -> None:
+        self.camera, self.sensors = camera, sensors
+        self.topic = sensors.config.topic(camera.topic)
+        scale = MotionScale(sensors.config.command)
+        self.full_speed = np.maximum(scale.high, -scale.low)
+        self.freeze = FreezeDetector(len(self.full_speed))
+        self.looked = -math.inf  # when the last picture that it saw arrived
+        self.size: tuple[int, ...] = ()
+        self.defective = True  # the last picture was
+        self.problem = f"no picture on {self.topic} has been checked yet; wait a moment"
+        self.resized = ""
+
+    def look(self, active: bool, usual_brightness: float = 255) -> None:
+        """`usual_brightness` is the brightest pixel of the model's mean frame.
+
+        A depth camera, or one with 10 bits in 16, can be nearly black when all is well.
+        """
+        self.resized = self.resized if active else ""
+        arrived, message = self.sensors.newest(self.camera.topic)
+        if arrived == self.looked:
+            return
+        began, self.looked = max(self.looked, arrived - 1), arrived
+        try:
+            image = decode(message, self.camera.depth_range)
+            self._check_size(image.shape[1::-1], active)
+            brightest = to_frame(image, self.camera.crop).max()
+            # Depth that is all invalid decodes as white.
+            blank = brightest == 255 and not np.frombuffer(message.data, np.uint8).any()
+            if blank or brightest <= min(DARK, usual_brightness / 4):
+                raise PlanetError("it is black; check the lens, the light and the camera's driver")
+        except PlanetError as error:
+            if self.defective:  # one bad picture is only dropped
+                self.problem = f"cannot use the picture on {self.topic}: {error}"
+            self.defective = True
+            return
+        motion = np.nan_to_num(self.sensors.motion_between(began, arrived), posinf=0, neginf=0)
+        self.freeze.add(arrived, image, motion / self.full_speed * (arrived - began))
+        self.defective, self.problem = False, ""
+        if self.freeze.frozen:
+            self.problem = f"{self.topic} is frozen on one picture; restart the camera's driver"
+
+    def _check_size(self, size: tuple[int, ...], active: bool) -> None:
+        if active and self.size and size != self.size:
+            before, after = ("x".join(map(str, each)) for each in (self.size, size))
+            self.resized = f"{self.topic} changed from {before} to {after}; check the camera's mode"
+        self.size = size

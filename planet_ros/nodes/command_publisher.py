@@ -1,0 +1,69 @@
+"""The connection to the robot's actuators, which the controller and the watchdog share."""
+
+import threading
+from collections import deque
+from typing import Any
+
+from rclpy.duration import Duration
+from trajectory_msgs.msg import JointTrajectoryPoint
+
+from planet_ros.config import interfaces
+from planet_ros.control.sensors import KEPT, SensorCache
+from planet_ros.nodes.base import BaseNode, seconds_in_queue
+from planet_ros.nodes.graph import message_class, newest, unconnected
+from planet_ros.robot import commands
+from planet_ros.robot.commands import Vector
+
+ECHOES = 100  # of our own commands, that may still be on their way back to us
+
+
+class CommandPublisher:
+    """Also tells `sensors` of the joints, and of what others send on the command topic.
+
+    In shadow mode it has no publisher on the robot's topic at all.
+    """
+
+    def __init__(self, node: BaseNode, sensors: SensorCache) -> None:
+        self.node, self.sensors, self.config = node, sensors, node.config.command
+        self.kind = message_class(self.config.type)
+        self.period = Duration(seconds=1 / node.config.rate).to_msg()
+        shadow = node.config.safety.shadow
+        self.topic = node.topic(interfaces.SHADOW if shadow else self.config.topic)
+        self.publisher = node.create_publisher(self.kind, self.topic, 10)
+        self.unechoed: deque[Any] = deque(maxlen=ECHOES)
+        self.lock = threading.Lock()
+        if not shadow and not node.config.sim.task:
+            node.create_subscription(self.kind, self.topic, self._on_command, newest(ECHOES))
+        if sensors.joints:
+            topic = node.topic(self.config.joints_topic)
+            node.create_subscription(
+                message_class("JointState"), topic, sensors.add_joints, newest(KEPT)
+            )
+
+    def send(self, command: Vector) -> None:
+        # Stamps are zero, which ros2_control reads as "now" on the robot's own clock.
+        message = self.kind()
+        if self.config.type == "JointTrajectory":
+            message.points = [JointTrajectoryPoint(time_from_start=self.period)]
+        elif self.config.frame_id:
+            message.header.frame_id = self.config.frame_id
+            message.header.stamp = self.node.get_clock().now().to_msg()
+        commands.fill(message, self.config, command.tolist())
+        with self.lock:
+            self.unechoed.append(message)
+        self.publisher.publish(message)
+
+    def _on_command(self, message: Any, info: dict[str, Any]) -> None:
+        with self.lock:
+            if message in self.unechoed:  # ours, and any before it were lost on the way
+                while self.unechoed.popleft() != message:
+                    pass
+                return
+        self.sensors.add_other(message, seconds_in_queue(info))
+
+    def unheard(self) -> str:
+        """Why no robot would get a command, if so."""
+        return unconnected(self.node, self.topic, [self.config.type], "command.topic", listens=True)
+
+    def flush(self) -> None:
+        self.publisher.wait_for_all_acked(Duration(seconds=0.2))
