@@ -242,4 +242,5 @@ class Config(Section):
     def expendable(self, role: str) -> bool:
         """Whether this launch controls the robot, and can go on without that node."""
         controls = "controller" in self.run.nodes and not self.lockstep
-        return controls and role in ("recorder", "learner")
+        # The bridge would wait for its recorder for ever.
+        return controls and (role == "learner" or (role == "recorder" and not self.sim.task))

@@ -15,8 +15,8 @@ from planet_ros.files import write_atomically
 
 log = logging.getLogger(__name__)
 
-INTERVALS = 4  # this many regular ones make a publisher periodic
-SLOWEST_SECONDS = 2.5
+# A publisher is periodic once it has repeated itself regularly for longer than a script's burst.
+INTERVALS, PERIODIC_SECONDS, SLOWEST_SECONDS = 3, 1.5, 2.5
 MISSED, LEAST_SECONDS = 3, 0.5  # a periodic publisher is dead after both of these have gone by
 
 
@@ -30,15 +30,20 @@ class Button:
     sequence: int = 0
     sent: float = -math.inf  # of its newest message, on its own clock
     intervals: deque[float] = field(default_factory=lambda: deque(maxlen=INTERVALS))
+    regular_since: float = math.inf
     patience: float = math.inf  # the longest silence, once it is known to be periodic
 
-    def hear(self, now: float, sent: float) -> None:
-        self.intervals.append(sent - self.sent)
-        self.last, self.sent = now, sent
-        longest = max(self.intervals)
-        regular = longest <= min(SLOWEST_SECONDS, 1.5 * min(self.intervals))
-        if regular and len(self.intervals) == INTERVALS:
+    def hear(self, now: float, pressed: bool, sent: float) -> None:
+        if self.sent > -math.inf:
+            self.intervals.append(sent - self.sent)
+        longest = max(self.intervals, default=math.inf)
+        if pressed != self.pressed or longest > min(
+            SLOWEST_SECONDS, 2 * min(self.intervals, default=0)
+        ):
+            self.regular_since = sent
+        elif len(self.intervals) == INTERVALS and sent - self.regular_since >= PERIODIC_SECONDS:
             self.patience = max(MISSED * longest, LEAST_SECONDS)
+        self.last, self.pressed, self.sent = now, pressed, sent
 
 
 class EStop:
@@ -71,8 +76,8 @@ class EStop:
             self.latched |= pressed
             # The topic has several subscriptions, so a message can come twice, or late.
             if (sequence, sent) > (button.sequence, button.sent):
-                button.hear(now, sent)
-                button.pressed, button.sequence = pressed, sequence
+                button.hear(now, pressed, sent)
+                button.sequence = sequence
 
     def reset(self, present: Collection[str]) -> None:
         """A person's wish to clear the latch. `present` names the topic's publishers."""

@@ -59,6 +59,7 @@ class SensorCache:
         self.history = CommandHistory(config)  # of the applied topic, or else the command topic
         self.unreadable = ""  # what is wrong with the applied topic's last message
         self.own_at = self.other_at = -math.inf  # the last commands, by us and by someone else
+        self.other_reliable = True
         self.echo_due = math.inf
         self.held_back = False  # the applied topic's last word was zero
 
@@ -91,11 +92,11 @@ class SensorCache:
             else:
                 self.echo_due = math.inf
 
-    def add_other(self, message: Any, waited: float = 0) -> None:
+    def add_other(self, message: Any, waited: float = 0, reliable: bool = True) -> None:
         """Someone else's message on the command topic, which came that many seconds ago."""
         with self.lock:
             now = self.clock()
-            self.other_at = now - waited
+            self.other_at, self.other_reliable = now - waited, reliable
             if not self.applied_topic:
                 try:
                     self.history.add(now, message)
@@ -166,9 +167,10 @@ class SensorCache:
         return self.motion(start, end, None) / steps
 
     @property
-    def crossed(self) -> bool:
-        """Whether our last command may have reached the robot after someone else's."""
-        return self.own_at > self.other_at - CROSSING_SECONDS
+    def ours_may_stand(self) -> bool:
+        """Whether the robot may have got a motion of ours after someone else's, or only ours."""
+        since = self.other_at - CROSSING_SECONDS if self.other_reliable else -math.inf
+        return self.own_at > since
 
     # What follows are checks: each gives a cause and its fix, or nothing.
 

@@ -140,8 +140,8 @@ class StateMachine:
             self._halt(State.LATCHED, self.cause or "no plan came; check the camera")
 
     def _let_go(self) -> None:
-        """Send nothing more. But if ours was the later command, the robot must not keep it."""
-        if self.guarded and self.sensors.crossed and not self.limiter.positions:
+        """Send nothing more. But the robot must not be left with a motion of ours."""
+        if self.guarded and self.sensors.ours_may_stand and not self.limiter.positions:
             self._send_stop()
         self.stop_until = -math.inf
         self.limiter.start_from(None)

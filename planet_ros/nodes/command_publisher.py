@@ -5,12 +5,13 @@ from collections import deque
 from typing import Any
 
 from rclpy.duration import Duration
+from rclpy.qos import ReliabilityPolicy
 from trajectory_msgs.msg import JointTrajectoryPoint
 
 from planet_ros.config import interfaces
 from planet_ros.control.sensors import KEPT, SensorCache
 from planet_ros.nodes.base import BaseNode, seconds_in_queue
-from planet_ros.nodes.graph import message_class, newest, unconnected
+from planet_ros.nodes.graph import fitting, message_class, newest, unconnected
 from planet_ros.robot import commands
 from planet_ros.robot.commands import Vector
 
@@ -59,7 +60,10 @@ class CommandPublisher:
                 while self.unechoed.popleft() != message:
                     pass
                 return
-        self.sensors.add_other(message, seconds_in_queue(info))
+        # A robot that listens reliably never hears a best-effort publisher.
+        qos = fitting(self.node.get_publishers_info_by_topic(self.topic), 1)
+        reliable = qos.reliability == ReliabilityPolicy.RELIABLE
+        self.sensors.add_other(message, seconds_in_queue(info), reliable)
 
     def unheard(self) -> str:
         """Why no robot would get a command, if so."""

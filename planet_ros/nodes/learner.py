@@ -59,6 +59,10 @@ class LearnerNode(BaseNode):
         spinner.start()
         try:
             self._learn(self.folder)
+        except BaseException:
+            if not self.config.lockstep:  # the bridge waits for a first word
+                self.trained.publish(Float64MultiArray(data=[0.0, 0.0]))
+            raise
         finally:
             self.learner = None  # and its memory, which may be what ran out
             finished.set()

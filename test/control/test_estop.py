@@ -53,7 +53,9 @@ def test_the_latch_is_stored_until_it_is_reset_even_if_its_file_is_damaged(tmp_p
     assert not Buttons(path).estop.latched
 
 
-@pytest.mark.parametrize(("gaps", "dies"), [([1] * 6, True), ([0.1, 2, 0.4, 9, 1, 3], False)])
+@pytest.mark.parametrize(
+    ("gaps", "dies"), [([1] * 6, True), ([0.1, 2, 0.4, 9, 1, 3], False), ([0.1] * 10, False)]
+)
 def test_only_a_periodic_publisher_can_fall_silent(gaps, dies):
     buttons = Buttons()
     for gap in gaps:
@@ -63,4 +65,12 @@ def test_only_a_periodic_publisher_can_fall_silent(gaps, dies):
     buttons.now += 60
     assert bool(buttons.estop.silence()) == dies
     buttons.say("restarted", False)
+    assert not buttons.estop.silence()
+
+
+def test_a_person_who_presses_in_rhythm_is_not_periodic():
+    buttons = Buttons()
+    for count in range(8):
+        buttons.say("a", count % 2 == 0)
+    buttons.now += 60
     assert not buttons.estop.silence()

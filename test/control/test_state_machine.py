@@ -20,7 +20,7 @@ from planet_ros.control.state_machine import RESUME_SECONDS, State, StateMachine
 from planet_ros.errors import PlanetError
 from planet_ros.robot.limiter import Limiter
 
-STEPS = int(os.environ.get("PLANET_TEST_STEPS", 6000))
+STEPS = int(os.environ.get("PLANET_TEST_STEPS", 12_000))
 STEP_SECONDS, STEPS_PER_TICK = 0.025, 4
 ROBOT = {"command.fields": ["a", "b"], "command.low": [-3, -3], "command.high": [3, 3]}
 ROBOTS = {
@@ -128,15 +128,19 @@ class World:
             self.allowed &= not pressed
 
     def fail(self):
-        name = random.choice([*DELAYS, "readings", "readings", "readings", "blocked"])
+        name = random.choice([*DELAYS, "readings", "readings", "readings", "blocked", "other"])
         seconds = random.choice([0.03, 0.25, 0.9, 2, 5])
-        if name not in self.faults and (name != "silent" or self.now > 102):
+        if name not in self.faults and (name != "silent" or self.known_periodic):
             if name == "readings":
                 self.wrong = random.choice(WRONG_READINGS)
                 # Nothing can show that a plausible reading of a free arm is wrong for good.
                 if self.wrong is WRONG_READINGS[4] and self.machine.state is not State.DRIVING:
                     seconds = min(seconds, 0.9)
             self.faults[name] = (self.now, self.now + seconds)
+
+    @property
+    def known_periodic(self):
+        return self.estop.buttons["periodic"].patience < 1
 
     def sense(self, count):
         faults = self.faults
@@ -161,7 +165,7 @@ class World:
     def step(self, count):
         self.now += STEP_SECONDS
         self.faults = {name: span for name, span in self.faults.items() if self.now < span[1]}
-        if random.random() < 0.004:
+        if count and random.random() < 0.004:
             self.fail()
         self.sense(count)
         if random.random() < 0.03:

@@ -13,6 +13,7 @@ from std_msgs.msg import Bool
 from planet_ros.data.bags import find_bags
 from planet_ros.data.episodes import read_episodes
 from planet_ros.nodes.base import LATCHED
+from planet_ros.nodes.graph import newest
 from rig import Launch, until
 from robots import steps_heard
 
@@ -50,6 +51,15 @@ def test_it_yields_to_a_person_and_records_what_the_robot_got(
     episodes = read_episodes(find_bags(tmp_path / "run" / "bags")[0], config)[0]
     motions = np.concatenate([each.motions[1:, 0] for each in episodes if each.end >= end])
     assert np.isclose(motions, 1.25).sum() >= 7
+
+
+def test_it_leaves_a_stop_if_the_robot_may_not_have_heard_the_person(start, probe, robot):
+    person = probe.node.create_publisher(Twist, "/cmd_vel", newest())  # and the robot is reliable
+    start()
+    robot.moves()
+    probe.node.create_timer(0.07, lambda: person.publish(TURN))
+    robot.is_left_alone()
+    assert robot.commands[-1] == 0
 
 
 def test_an_applied_topic_that_is_wrong_is_refused_or_stops_the_robot(start, probe, robot):
