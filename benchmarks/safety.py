@@ -124,7 +124,7 @@ def stops(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str,
         measure("ctrl_z", partial(group, signal.SIGSTOP))
         group(signal.SIGCONT)
         timer = probe.node.create_timer(0.1, say_false)
-        time.sleep(1)
+        time.sleep(2)
         measure("estop_silent", timer.cancel, lambda: beacon[-1])
         timer.reset()
         measure("sigkill", controller.kill)

@@ -16,7 +16,7 @@
       topic: /joint_trajectory_controller/joint_trajectory
       # For a forward_command_controller: Float64MultiArray, and its joints in its own order.
       type: JointTrajectory
-      mode: position  # a stop holds the measured position; without this line an array stops at zero
+      mode: position  # a stop holds the position; an array must say so
       fields: [shoulder, elbow, wrist]  # every joint of that controller
       low: [-1.5, -2.0, -3.0]  # rad
       high: [1.5, 2.0, 3.0]
@@ -25,6 +25,6 @@
     reward:
       topic: /reward
     safety:
-      estop_topic: /estop
+      estop_topic: /estop  # needs a publisher; leave this out if you have no button
       # low: [-0.5, -1.0, -3.0]  # tighter limits for a first try, which need no new model
       # high: [0.5, 1.0, 3.0]

@@ -24,4 +24,4 @@
       # inputs: [/odom]
     safety:
       max_change: [1.0, 4.0]  # m/s and rad/s, per second
-      estop_topic: /estop
+      estop_topic: /estop  # needs a publisher; leave this out if you have no button

@@ -93,5 +93,5 @@ def safety_checks(
 
 def worst_failure(checks: list[Check]) -> Failure | None:
     """The first failure of those with the strongest response."""
-    failures = (Failure(name, response, problem()) for name, response, problem in checks)
-    return max((each for each in failures if each.text), key=lambda f: f.response, default=None)
+    failures = (Failure(c.name, c.response, text) for c in checks if (text := c.problem()))
+    return max(failures, key=lambda failure: failure.response, default=None)

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 # A publisher is periodic once it has repeated itself regularly for longer than a script's burst.
 INTERVALS, PERIODIC_SECONDS, SLOWEST_SECONDS = 3, 1.5, 2.5
+JITTER_SECONDS = 0.1
 MISSED, LEAST_SECONDS = 3, 0.5  # a periodic publisher is dead after both of these have gone by
 
 
@@ -37,9 +38,8 @@ class Button:
         if self.sent > -math.inf:
             self.intervals.append(sent - self.sent)
         longest = max(self.intervals, default=math.inf)
-        if pressed != self.pressed or longest > min(
-            SLOWEST_SECONDS, 2 * min(self.intervals, default=0)
-        ):
+        usual = 2 * min(self.intervals, default=0) + JITTER_SECONDS
+        if pressed != self.pressed or longest > min(SLOWEST_SECONDS, usual):
             self.regular_since = sent
         elif len(self.intervals) == INTERVALS and sent - self.regular_since >= PERIODIC_SECONDS:
             self.patience = max(MISSED * longest, LEAST_SECONDS)

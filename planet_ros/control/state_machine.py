@@ -38,10 +38,12 @@ class StateMachine:
         limiter: Limiter,
         checks: list[Check],
         send: Callable[[Vector], None],
+        listen: Callable[[], None] = lambda: None,
         wall: Callable[[], float] = time.monotonic,
     ) -> None:
+        """`listen` brings the `sensors` up to date with what others have commanded."""
         self.sensors, self.limiter, self.checks = sensors, limiter, checks
-        self.send, self.wall = send, wall
+        self.send, self.listen, self.wall = send, listen, wall
         self.stop_seconds = config.safety.stop_seconds
         harmless = config.sim.task or config.safety.shadow  # so it may go on after any wait
         self.patience = math.inf if harmless else max(RESUME_SECONDS, 3 / config.rate)
@@ -85,6 +87,7 @@ class StateMachine:
 
     def update(self) -> None:
         """Run the checks, act on the worst failure, and repeat the stop command while it is due."""
+        self.listen()
         now, self.failure = self.wall(), worst_failure(self.checks)
         response, text = self.failure[1:] if self.failure else (Response.CARRY_ON, "")
         if self.sensors.other_driver() and response is not Response.ESTOP:

@@ -13,7 +13,9 @@ from typing import Any, ClassVar
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from numpy.typing import NDArray
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
+from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -100,6 +102,17 @@ class BaseNode(Node):
         """The same, if this launch has that node."""
         return role not in self.config.run.nodes or self.hears(publisher, role)
 
+    def subscribe_without_callback(self, kind: Any, topic: str, qos: QoSProfile) -> Any:
+        """The caller takes the messages. It has no QoS events, on which the executor would spin."""
+        return self.create_subscription(
+            kind,
+            topic,
+            lambda _: None,
+            qos,
+            callback_group=_NeverExecuted(),
+            event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
+        )
+
     def serve(self, name: str, work: Callable[[], str]) -> None:
         """A Trigger service. `work` returns its answer, or refuses with a `PlanetError`."""
 
@@ -139,6 +152,11 @@ class BaseNode(Node):
         message = DiagnosticArray(status=[status])
         message.header.stamp = self.get_clock().now().to_msg()
         self.diagnostics.publish(message)
+
+
+class _NeverExecuted(ReentrantCallbackGroup):
+    def can_execute(self, entity: Any) -> bool:
+        return False
 
 
 class _RosLog(logging.Handler):

@@ -1,6 +1,5 @@
 """The connection to the robot's actuators, which the controller and the watchdog share."""
 
-import threading
 from collections import deque
 from typing import Any
 
@@ -32,9 +31,11 @@ class CommandPublisher:
         self.topic = node.topic(interfaces.SHADOW if shadow else self.config.topic)
         self.publisher = node.create_publisher(self.kind, self.topic, 10)
         self.unechoed: deque[Any] = deque(maxlen=ECHOES)
-        self.lock = threading.Lock()
+        self.subscription = None
         if not shadow and not node.config.sim.task:
-            node.create_subscription(self.kind, self.topic, self._on_command, newest(ECHOES))
+            self.subscription = node.subscribe_without_callback(
+                self.kind, self.topic, newest(ECHOES)
+            )
         if sensors.joints:
             topic = node.topic(self.config.joints_topic)
             node.create_subscription(
@@ -50,16 +51,24 @@ class CommandPublisher:
             message.header.frame_id = self.config.frame_id
             message.header.stamp = self.node.get_clock().now().to_msg()
         commands.fill(message, self.config, command.tolist())
-        with self.lock:
-            self.unechoed.append(message)
+        self.unechoed.append(message)
         self.publisher.publish(message)
 
-    def _on_command(self, message: Any, info: dict[str, Any]) -> None:
-        with self.lock:
-            if message in self.unechoed:  # ours, and any before it were lost on the way
-                while self.unechoed.popleft() != message:
-                    pass
-                return
+    def listen(self) -> None:
+        """Take what the command topic has carried. Call it just before `send`, on that thread.
+
+        Waking the executor for each of our own commands would cost several times as much.
+        """
+        while self.subscription and (
+            taken := self.subscription.handle.take_message(self.kind, False)
+        ):
+            if (message := taken[0]) not in self.unechoed:
+                self._on_other(*taken)
+                continue
+            while self.unechoed.popleft() != message:  # those before it were lost on the way
+                pass
+
+    def _on_other(self, message: Any, info: dict[str, Any]) -> None:
         # A robot that listens reliably never hears a best-effort publisher.
         qos = fitting(self.node.get_publishers_info_by_topic(self.topic), 1)
         reliable = qos.reliability == ReliabilityPolicy.RELIABLE

@@ -21,17 +21,17 @@ class Trajectories(NamedTuple):
 class PredictedReward(nn.Module):
     """The discounted sum of the scaled rewards within the horizon."""
 
-    def __init__(self, head: nn.Module, discount: float) -> None:
+    def __init__(self, head: nn.Module, weights: Tensor) -> None:
+        """`weights` is `(horizon,)`. It is no buffer, so it stays in fp32."""
         super().__init__()
-        self.head, self.discount = head, discount
+        self.head, self.weights = head, weights
 
     def forward(self, imagined: Trajectories) -> Tensor:
         steps, candidates, _ = imagined.actions.shape
         size = max(1, BLOCK_ROWS // candidates)
         blocks = (imagined.features[first : first + size] for first in range(0, steps, size))
         rewards = torch.cat([self.head(torch.cat(b) if len(b) > 1 else b[0]) for b in blocks])
-        weights = self.discount ** torch.arange(steps, device=rewards.device)
-        return weights @ rewards.view(steps, candidates).float()
+        return self.weights @ rewards.view(steps, candidates).float()
 
 
 class TerminalValue(nn.Module):
@@ -45,10 +45,11 @@ class TerminalValue(nn.Module):
         return self.discount ** len(imagined.features) * self.critic(imagined.features[-1])
 
 
-def objective_terms(model: WorldModel, config: Config) -> nn.ModuleList:
+def objective_terms(model: WorldModel, config: Config, device: torch.device) -> nn.ModuleList:
     """Each term maps `Trajectories` to `(candidate,)`, in scaled rewards."""
     discount = model.config.discount
-    terms = nn.ModuleList([PredictedReward(model.reward, discount)])
+    weights = discount ** torch.arange(config.planner.horizon, device=device)
+    terms = nn.ModuleList([PredictedReward(model.reward, weights)])
     if config.planner.terminal_value and model.critic is not None:
         terms.append(TerminalValue(model.critic, discount))
     return terms

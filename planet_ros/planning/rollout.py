@@ -1,6 +1,7 @@
 """Imagines each candidate's future with the model, and scores it by the objective's terms."""
 
 import copy
+from functools import reduce
 
 import torch
 from torch import Tensor, nn
@@ -30,7 +31,7 @@ class Rollout(nn.Module):
         self.device = generator.device
         self.dtype = compute_dtype(self.config.precision if tuned else "fp32", self.device)
         self.rssm, self.actor, self.terms = copy.deepcopy(
-            (model.rssm, model.actor, objective_terms(model, config))
+            (model.rssm, model.actor, objective_terms(model, config, self.device))
         )
         self.requires_grad_(False).to(self.device, self.dtype)
         self.action_range = model.action_range.to(
@@ -78,4 +79,4 @@ class Rollout(nn.Module):
             state = self.rssm.step(state, action.to(self.dtype), sampled)
             features.append(state.features)
         imagined = Trajectories(actions, features[1:])
-        return torch.stack([term(imagined) for term in self.terms]).sum(0)
+        return reduce(torch.add, (term(imagined) for term in self.terms))

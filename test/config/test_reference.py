@@ -2,10 +2,17 @@ import re
 
 import pytest
 
+from planet_ros.config import build, flatten
+from planet_ros.config.files import parse
 from planet_ros.config.interfaces import CONFIGURED
 from planet_ros.config.reference import pages
 from planet_ros.config.settings import fields
+from planet_ros.control.checks import Reports, safety_checks
+from planet_ros.control.estop import EStop
+from planet_ros.control.sensors import SensorCache
+from planet_ros.control.state_machine import State
 from planet_ros.files import share_folder
+from planet_ros.robot.limiter import Limiter
 
 PAGES = [*share_folder().glob("*.md"), *share_folder().glob("docs/*.md")]
 
@@ -29,3 +36,11 @@ def test_every_link_leads_somewhere():
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w-]", "", h.replace(" ", "-")) for h in headings], link
+
+
+def test_the_safety_page_lists_every_check_and_state(config):
+    page = (share_folder() / "docs" / "safety.md").read_text()
+    checks = safety_checks(SensorCache(config), EStop("", ""), Limiter(config), Reports())
+    assert all(f"`{name}`" in page for name in (*State, *(each.name for each in checks)))
+    for example in re.findall(r"```yaml\n(.*?)```", page, re.DOTALL):
+        assert build(flatten(parse(example, "an example"))).action_size

@@ -47,7 +47,7 @@ def test_the_robot_is_stopped_for_a_bounded_time(fault):
         feed(lambda: not loop.activate())
         feed(lambda: sent and sent[-1])
         if fault == "NaN":
-            policy.agent.rollout.terms[0].discount = np.nan
+            policy.agent.rollout.terms[0].weights.fill_(np.nan)
         else:
             policy.agent.plan = lambda *_: release.wait() if fault == "overdue" else 1 / 0
         feed(lambda: sent[-1] == 0 and machine.state is not State.STOPPING)

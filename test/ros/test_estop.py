@@ -1,5 +1,7 @@
 """E-stop buttons of every kind, one or several."""
 
+import time
+
 import pytest
 from std_msgs.msg import Bool, String
 
@@ -83,3 +85,14 @@ def test_the_robot_stops_when_a_periodic_button_falls_silent(start, probe, robot
     timer.reset()
     probe.activate()
     robot.moves()
+
+
+def test_topics_that_are_taken_by_hand_leave_no_executor_spinning(start, probe, robot):
+    """At real-time priority, that would starve the robot's own nodes."""
+    probe.node.create_publisher(Bool, "/estop", newest())
+    launch = start()
+    nodes = [launch.node(role) for role in ("controller", "watchdog")]
+    began, before = time.monotonic(), [sum(each.cpu_times()[:2]) for each in nodes]
+    robot.wait_for(10)
+    used = [sum(each.cpu_times()[:2]) - old for each, old in zip(nodes, before, strict=True)]
+    assert max(used) < 0.7 * (time.monotonic() - began)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 import sys
 from contextlib import closing
 
@@ -30,6 +31,9 @@ def test_from_recording_to_driving(tmp_path, monkeypatch, launches, probe, capsy
         if words == ["rover"] or words[0] == "run":
             command = [sys.executable, "-m", "planet_ros", *words]
             launches.append(Launch(command, tmp_path / f"{words[0]}.log"))
+        elif words[0] == "activate":  # which is refused until the nodes have found each other
+            command = [sys.executable, "-m", "planet_ros", *words]
+            until(lambda command=command: not subprocess.run(command, check=False).returncode)
         else:
             assert main(words) == 0
     output = capsys.readouterr().out
@@ -38,8 +42,6 @@ def test_from_recording_to_driving(tmp_path, monkeypatch, launches, probe, capsy
 
     rover, nodes = launches
     said = probe.figures(f"{NAMESPACE}/controller")
-    assert f"ros2 lifecycle set {NAMESPACE}/controller activate" in page
-    probe.activate(f"{NAMESPACE}/controller")
     until(lambda: int(said.get("ticks", 0)) > 12)
     assert (nodes.interrupt(), rover.interrupt()) == (0, 0)
     assert main(["inspect", "runs/rover/bags", "--config=rover"]) == 0

@@ -4,10 +4,8 @@ import ctypes
 from collections.abc import Callable
 from typing import Any
 
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.qos import QoSProfile
-from rclpy.subscription import Subscription
 from rclpy.waitable import NumberOfEntities, Waitable
 from std_msgs.msg import Bool
 
@@ -77,13 +75,6 @@ class _MessageInfo(ctypes.Structure):
     )
 
 
-class _LeftAlone(ReentrantCallbackGroup):
-    """The executor takes nothing from the subscriptions of this group."""
-
-    def can_execute(self, entity: Any) -> bool:
-        return not isinstance(entity, Subscription)  # its QoS events, left untaken, would spin
-
-
 class _BoolsByPublisher(Waitable):
     """A subscription that says who sent each Bool. Up to Kilted rclpy does not, but rcl does."""
 
@@ -92,9 +83,7 @@ class _BoolsByPublisher(Waitable):
     ) -> None:
         super().__init__(node.default_callback_group)
         self.hear, self.index = hear, 0
-        self.subscription = node.create_subscription(
-            Bool, topic, lambda _: None, qos, callback_group=_LeftAlone()
-        )
+        self.subscription = node.subscribe_without_callback(Bool, topic, qos)
         self.rcl_take = ctypes.PyDLL(rclpy_implementation.__file__).rcl_take
 
     def __enter__(self) -> None:

@@ -108,7 +108,9 @@ class Controller(BaseNode, LifecycleNode):
         files = [] if config.sim.task else [folder.estop, host.estop_file(name)]
         self.estop, limiter = EStop(name, self._command("reset-estop"), files), Limiter(config)
         checks = safety_checks(self.sensors, self.estop, limiter, self.reports)
-        self.machine = StateMachine(config, self.sensors, limiter, checks, self.commands.send)
+        self.machine = StateMachine(
+            config, self.sensors, limiter, checks, self.commands.send, self.commands.listen
+        )
         pipeline = ControlPipeline(self.policy, self.machine, self._send_step)
         self.imagination = self.resources.enter_context(closing(Imagination(config, pipeline)))
         hooks = Hooks(self._install_model, self.imagination.show, self._beat, self.news.trigger)
