@@ -45,11 +45,11 @@ setup(
     entry_points={
         "console_scripts": [
             "planet = planet_ros.cli.main:main",
-            "planet_controller = planet_ros.cli.node:controller",
-            "planet_recorder = planet_ros.cli.node:recorder",
-            "planet_learner = planet_ros.cli.node:learner",
-            "planet_watchdog = planet_ros.cli.node:watchdog",
-            "planet_bridge = planet_ros.cli.node:bridge",
+            "planet_controller = planet_ros.launching.node_main:controller",
+            "planet_recorder = planet_ros.launching.node_main:recorder",
+            "planet_learner = planet_ros.launching.node_main:learner",
+            "planet_watchdog = planet_ros.launching.node_main:watchdog",
+            "planet_bridge = planet_ros.launching.node_main:bridge",
         ]
     },
 )

@@ -18,18 +18,18 @@ import cv2
 import numpy as np
 
 from drives import at, base_config, twist, write_ros2
+from planet_ros.bags.find import find_bags
+from planet_ros.bags.messages import IMAGES, build_header, build_image, build_message
 from planet_ros.config.interfaces import FLOAT
-from planet_ros.data.bags import find_bags
-from planet_ros.data.messages import IMAGES, build, build_header, build_image
-from planet_ros.learning.experience import Experience
-from planet_ros.run_folder import RunFolder
+from planet_ros.dataset.dataset import Dataset
+from planet_ros.store.run_folder import RunFolder
 
 
 def recording(seconds: int, jpeg: bool):
     coarse = np.random.default_rng(0).integers(256, size=(30, 60, 80, 3), dtype=np.uint8)
     pictures = [cv2.resize(each, (640, 480), interpolation=cv2.INTER_CUBIC) for each in coarse]
     images = [
-        build(IMAGES[1], build_header(0), "jpeg", cv2.imencode(".jpg", each)[1])
+        build_message(IMAGES[1], build_header(0), "jpeg", cv2.imencode(".jpg", each)[1])
         if jpeg
         else build_image(each, 0, "bgr8")
         for each in pictures
@@ -37,11 +37,11 @@ def recording(seconds: int, jpeg: bool):
     for frame in range(30 * seconds):
         yield at(frame / 30, "/camera", images[frame % 30])
         yield at(frame / 30, "/cmd_vel", twist(frame % 7))
-        yield at(frame / 30, "/reward", build(FLOAT, frame % 5))
+        yield at(frame / 30, "/reward", build_message(FLOAT, frame % 5))
 
 
 def read(folder: Path) -> None:
-    began, data = time.perf_counter(), Experience(base_config(), RunFolder(folder))
+    began, data = time.perf_counter(), Dataset(base_config(), RunFolder(folder))
     data.take(find_bags(folder / "bag"))
     seconds = time.perf_counter() - began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3

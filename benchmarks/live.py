@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from planet_ros.data.bags import find_bags
+from planet_ros.bags.find import find_bags
 from planet_ros.robot.records import CommandSource, Score, Step
 
 MISSED = (CommandSource.HURRIED, CommandSource.REPEATED, CommandSource.STOP)

@@ -12,18 +12,18 @@ from contextlib import closing
 import numpy as np
 import torch
 
+from planet_ros.bags.find import find_bags
 from planet_ros.config import build
 from planet_ros.config.files import read_settings
 from planet_ros.control.exploration import ExplorationPolicy
-from planet_ros.data.bags import find_bags
+from planet_ros.dataset.dataset import Dataset
 from planet_ros.learning import gate
-from planet_ros.learning.experience import Experience
 from planet_ros.learning.simulated import collect
 from planet_ros.learning.trainer import Trainer
 from planet_ros.model.losses import world_loss
-from planet_ros.model.part import WHOLE
+from planet_ros.model.shard import WHOLE
 from planet_ros.model.world import WorldModel
-from planet_ros.run_folder import RunFolder
+from planet_ros.store.run_folder import RunFolder
 from planet_sim import PixelTask, describe
 
 EPISODES = 100
@@ -39,7 +39,7 @@ def main() -> None:
             collect(ExplorationPolicy(config), env, config, n, folder.bags)[0]
             for n in range(EPISODES)
         ]
-    data = Experience(config, folder)
+    data = Dataset(config, folder)
     data.take(bag for path in bags for bag in find_bags(path))
     torch.manual_seed(0)
     trainer = Trainer(WorldModel(config), config)

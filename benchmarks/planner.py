@@ -12,7 +12,7 @@ import torch
 from planet_ros import Agent
 from planet_ros.config import build, flatten
 from planet_ros.learning.simulated import evaluate
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
 from planet_sim import PixelTask
 
 SWEEP = {"horizon": (2, 12), "candidates": (16, 256), "iterations": (1, 6), "elites": (2, 24)}
@@ -21,7 +21,7 @@ EPISODES = 10
 
 def main() -> None:
     torch.set_num_threads(1)
-    weights = Weights.read(sys.argv[1])
+    weights = ModelFile.read(sys.argv[1])
     changes = [{f"planner.{key}": value} for key, values in SWEEP.items() for value in values]
     with PixelTask(weights.config) as env:
         for change in ({}, *changes):

@@ -27,7 +27,7 @@ from planet_ros.config import build
 from planet_ros.files import dds_profile, write_atomically
 from planet_ros.nodes.base import image_message
 from planet_ros.robot.commands import MotionScale
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
 
 NAMESPACE = "planet_benchmark"
 
@@ -40,7 +40,7 @@ def launch(args: argparse.Namespace) -> subprocess.Popen:
         "record.max_seconds": 2,  # so that the learner soon has work
     }
     model = Agent.untrained(action_size=6).model
-    weights = Weights(build(settings), model.to_arrays(), run="benchmark", version=1)
+    weights = ModelFile(build(settings), model.to_arrays(), run="benchmark", version=1)
     write_atomically(args.folder / "start.safetensors", weights.to_bytes())
     (args.folder / "robot.yaml").write_text(json.dumps(settings))
     command = [sys.executable, "-m", "planet_ros", "run", args.folder / "robot.yaml"]

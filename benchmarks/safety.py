@@ -25,13 +25,13 @@ from geometry_msgs.msg import Twist, Vector3
 from sensor_msgs.msg import Image
 from std_msgs.msg import Bool
 
+from planet_ros.bags.find import find_bags
 from planet_ros.config import build
-from planet_ros.data.bags import find_bags
-from planet_ros.data.episodes import read_episodes
+from planet_ros.dataset.bag_contents import read_episodes
 from planet_ros.errors import PlanetError
 from planet_ros.files import dds_profile, write_atomically
 from planet_ros.robot.records import CommandSource
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
 from planet_sim.rover import NAMESPACE
 from rig import Launch, Probe, until
 from robots import BASE, Base, steps_heard
@@ -149,7 +149,7 @@ def kills(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str,
             time.sleep(random.uniform(0, 3))
             launch.node(role).kill()
             moments += [len(steps)] * (role == "recorder")
-            loaded += sum(bool(Weights.read(each)) for each in args.folder.rglob("*.safetensors"))
+            loaded += sum(bool(ModelFile.read(each)) for each in args.folder.rglob("*.safetensors"))
         until(lambda count=count: launch.output.count("resumed at update") >= count)
     launch.interrupt()
     # A step is kept if it can be learned from, with its frame and its reward.

@@ -22,7 +22,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from planet_ros.errors import PlanetError
-from planet_ros.run_folder import RunFolder
+from planet_ros.store.run_folder import RunFolder
 
 RESULTS = Path(__file__).with_name("results")
 COLUMNS = ["task", "preset", "seed", "episodes", "seconds", "score"]

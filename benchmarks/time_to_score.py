@@ -19,7 +19,7 @@ import torch
 
 from planet_ros import Agent
 from planet_ros.learning.simulated import evaluate
-from planet_ros.run_folder import RunFolder
+from planet_ros.store.run_folder import RunFolder
 from planet_sim import PixelTask
 
 TARGET = 800

@@ -2,7 +2,7 @@
 
 from launch import LaunchDescription
 
-from planet_ros.cli.ros_launch import description
+from planet_ros.launching.ros_launch import description
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -24,7 +24,7 @@ from planet_ros.robot.commands import MotionScale
 from planet_ros.robot.images import to_frame
 from planet_ros.robot.limiter import Limits
 from planet_ros.robot.observation import Observation
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
 
 
 class Agent:
@@ -53,10 +53,12 @@ class Agent:
 
     @classmethod
     def load(cls, path: str | Path, seed: int = 0) -> "Agent":
-        return cls.from_weights(Weights.read(path), seed=seed)
+        return cls.from_weights(ModelFile.read(path), seed=seed)
 
     @classmethod
-    def from_weights(cls, weights: Weights, config: Config | None = None, seed: int = 0) -> "Agent":
+    def from_weights(
+        cls, weights: ModelFile, config: Config | None = None, seed: int = 0
+    ) -> "Agent":
         """`config` replaces the stored one, for instance to plan with another budget."""
         weights.require_task()
         config = config or weights.config

@@ -23,7 +23,7 @@ def dds_profile(variant: str = "") -> dict[str, str]:
     # Fast DDS 3, from Kilted on, renamed its library, this variable and some of the XML.
     folders = os.environ.get("LD_LIBRARY_PATH", "").split(":")
     third = any(any(Path(folder).glob("libfastdds.so*")) for folder in folders)
-    name = f"fastdds{'3' * third}{variant}.xml"
+    name = f"fastdds3{variant}.xml" if third else f"fastdds{variant}.xml"
     return {new if third else old: str(share_folder() / "config" / name)}
 
 

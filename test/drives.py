@@ -1,13 +1,13 @@
-"""Teleop recordings whose right pairing is known, in every storage format."""
+"""TeleopBag recordings whose right pairing is known, in every storage format."""
 
 import numpy as np
 from rosbags import rosbag1, rosbag2
 
+from planet_ros.bags.find import find_bags
+from planet_ros.bags.messages import Message, build_header, build_image, build_message, typestore
+from planet_ros.bags.writer import BagWriter
 from planet_ros.config.interfaces import FLOAT
-from planet_ros.data.bags import find_bags
-from planet_ros.data.episodes import read_episodes
-from planet_ros.data.messages import Message, build, build_header, build_image, typestore
-from planet_ros.data.writer import BagWriter
+from planet_ros.dataset.bag_contents import read_episodes
 from support import tiny_config
 
 EPOCH = 1_700_000_000
@@ -33,7 +33,11 @@ def at(seconds, topic, content):
 
 def twist(forward):
     vector = "geometry_msgs/msg/Vector3"
-    return build("geometry_msgs/msg/Twist", build(vector, forward, 0, 0), build(vector, 0, 0, 0))
+    return build_message(
+        "geometry_msgs/msg/Twist",
+        build_message(vector, forward, 0, 0),
+        build_message(vector, 0, 0, 0),
+    )
 
 
 def picture(value, stamp=0):
@@ -42,7 +46,9 @@ def picture(value, stamp=0):
 
 def joints(**positions):
     values, none = np.array([*positions.values()], float), np.zeros(0)
-    return build("sensor_msgs/msg/JointState", build_header(0), [*positions], values, none, none)
+    return build_message(
+        "sensor_msgs/msg/JointState", build_header(0), [*positions], values, none, none
+    )
 
 
 def drive(steps=40):
@@ -53,7 +59,7 @@ def drive(steps=40):
             at(n / 10 + frame / 30, "/camera", picture(n + (frame > 0))) for frame in range(3)
         ]
         messages.append(at(n / 10 + 0.02, "/cmd_vel", twist(n + 1)))
-        messages.append(at(n / 10 + 0.05, "/reward", build(FLOAT, n + 1)))
+        messages.append(at(n / 10 + 0.05, "/reward", build_message(FLOAT, n + 1)))
     return in_order(messages)
 
 

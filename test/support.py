@@ -9,7 +9,7 @@ from planet_ros.files import share_folder
 from planet_ros.learning.simulated import collect
 from planet_ros.model.world import WorldModel
 from planet_ros.robot.commands import MotionScale
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
 
 SHIPPED = share_folder() / "resource" / "cartpole-swingup.safetensors"
 TINY = {
@@ -39,7 +39,7 @@ def untrained_weights(config, version=1, run="test", seed=0):
     torch.manual_seed(seed)
     model = WorldModel(config)
     model.reward_scale.fill_(1)
-    return Weights(config, model.to_arrays(), run, version)
+    return ModelFile(config, model.to_arrays(), run, version)
 
 
 class Slider:

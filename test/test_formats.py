@@ -13,12 +13,12 @@ import pytest
 from planet_ros import Agent
 from planet_ros.cli.main import main
 from planet_ros.control.model_loader import ModelLoader
-from planet_ros.learning.journal import read_rounds
 from planet_ros.learning.learner import Learner
+from planet_ros.learning.metrics import read_rounds
 from planet_ros.report.page import predict
 from planet_ros.report.run import read_run
-from planet_ros.run_folder import RunFolder
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
+from planet_ros.store.run_folder import RunFolder
 
 RETURNS = [0.3253, 0.1891, 0.2227, 0.9411, 1.3033, 3.8421]
 
@@ -37,13 +37,13 @@ def test_the_model_predicts_what_it_did(folder):
 
 
 def test_the_learner_takes_up_every_tensor_and_bag(folder, caplog):
-    stored = Weights.read(folder.checkpoint)
+    stored = ModelFile.read(folder.checkpoint)
     learner = Learner(stored.config, folder)
     learner.save()
     learner.close()
-    again = Weights.read(folder.checkpoint)
+    again = ModelFile.read(folder.checkpoint)
     assert (again.run, again.version, again.extra["updates"]) == (stored.run, 2, 6)
-    assert learner.experience.returns == pytest.approx(RETURNS, abs=1e-4)
+    assert learner.dataset.returns == pytest.approx(RETURNS, abs=1e-4)
     for name, array in stored.tensors.items():
         np.testing.assert_array_equal(again.tensors[name], array, name)
     assert not caplog.records
@@ -56,7 +56,7 @@ def test_training_goes_on(folder):
 
 
 def test_the_controllers_store_rolls_back(folder):
-    loader = ModelLoader(Weights.read(folder.model).config, folder)
+    loader = ModelLoader(ModelFile.read(folder.model).config, folder)
     loader.start_from(None)
     assert loader.current.version == 2
     assert "back at version 1" in loader.roll_back()

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from planet_ros.cli.resolve import load_settings, with_robot
+from planet_ros.bags.draft import as_text, draft, for_counting
+from planet_ros.bags.find import Bag, require_bags
+from planet_ros.bags.topic_stats import TopicStats, topic_stats
 from planet_ros.config import Config, build
 from planet_ros.config.interfaces import STEP, is_named
-from planet_ros.data.bags import Bag, require_bags
-from planet_ros.data.draft import as_text, draft, for_counting
-from planet_ros.data.episodes import EpisodeReader
-from planet_ros.data.survey import Topic, survey
+from planet_ros.dataset.bag_contents import EpisodeReader
 from planet_ros.errors import PlanetError
+from planet_ros.launching.settings import load_settings, with_robot
 from planet_ros.robot.observation import Frame
 
 PICTURES, ZOOM = 8, 3
@@ -26,7 +26,7 @@ PICTURES, ZOOM = 8, 3
 def main(args: argparse.Namespace) -> int:
     bags = require_bags(args.bag)
     config = build(with_robot(load_settings(args.config, [], {}))) if args.config else None
-    topics = survey(bags)
+    topics = topic_stats(bags)
     problems = [problem for bag in bags for problem in bag.problems]
     if problems and not topics:
         raise PlanetError(f"{problems[0]}; is it a bag?")
@@ -52,11 +52,11 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _counted(topic: Topic) -> dict[str, Any]:
+def _counted(topic: TopicStats) -> dict[str, Any]:
     return {"type": topic.type, "count": topic.count}
 
 
-def _details(topic: Topic) -> dict[str, Any]:
+def _details(topic: TopicStats) -> dict[str, Any]:
     return {
         "rate": round(topic.rate, 2),
         "gaps": len(topic.gaps),
@@ -97,7 +97,8 @@ def _text(report: dict[str, Any]) -> str:
         notes += [f"{k} {a:.4g} to {b:.4g}" for k, (a, b) in details["ranges"].items() if a or b]
         if details["gaps"]:
             notes.append(f"{details['gaps']} gaps, the longest {details['longest_gap']:g} s")
-        lines += [f"    {'; '.join(filter(None, notes[:16]))}"] * any(notes)
+        if any(notes):
+            lines.append(f"    {'; '.join(filter(None, notes[:16]))}")
     if steps := report.get("steps"):
         lines.append(f"\nUsable steps at {steps['rate']:g} Hz: {steps['usable']}")
         lines += [f"    {count} dropped: {cause}" for cause, count in steps["dropped"].items()]

@@ -5,9 +5,9 @@ import json
 import os
 from typing import Any
 
-from planet_ros.cli.run import require_ros
 from planet_ros.config import build
 from planet_ros.files import dds_profile
+from planet_ros.launching.supervisor import require_ros
 
 
 def main(args: argparse.Namespace) -> int:

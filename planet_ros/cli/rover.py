@@ -4,10 +4,10 @@ import argparse
 import math
 from pathlib import Path
 
-from planet_ros.cli.node import stop_on_signals
-from planet_ros.cli.nodes import describe
-from planet_ros.cli.run import require_ros, supervise
 from planet_ros.config import build
+from planet_ros.launching.describe import describe
+from planet_ros.launching.node_main import stop_on_signals
+from planet_ros.launching.supervisor import require_ros, supervise
 
 
 def main(args: argparse.Namespace) -> int:

@@ -1,22 +1,13 @@
-"""`planet run`: start the nodes, watch them, and end them together."""
+"""`planet run`: start the nodes of a launch file, without `ros2`."""
 
 import argparse
-import importlib.util
 import math
-import os
-import subprocess
-import sys
-import threading
-import time
 from pathlib import Path
 
-from planet_ros.cli.node import stop_on_signals
-from planet_ros.cli.nodes import describe, prepare
-from planet_ros.cli.process import Process
-from planet_ros.errors import BAD_INPUT, PlanetError
-from planet_ros.run_folder import RunFolder
-
-GRACE_SECONDS = 20  # for a node to end, after which it is killed
+from planet_ros.launching.describe import describe, prepare
+from planet_ros.launching.node_main import stop_on_signals
+from planet_ros.launching.supervisor import require_ros, supervise
+from planet_ros.store.run_folder import RunFolder
 
 
 def main(args: argparse.Namespace) -> int:
@@ -28,54 +19,8 @@ def main(args: argparse.Namespace) -> int:
     print(f"Run folder: {config.run.dir}", flush=True)
     status = supervise(describe(config), done, math.inf if args.duration is None else args.duration)
     if args.gif and not status:
-        from planet_ros.data.animation import save_gif
+        from planet_ros.report.animation import save_gif
 
         save_gif(sorted(set(bags.glob("[!.]*")) - before), config, Path(args.gif).expanduser())
         print(f"GIF: {args.gif}")
     return status
-
-
-def require_ros() -> None:
-    if not importlib.util.find_spec("rclpy"):
-        raise PlanetError("the nodes need ROS 2; source it, or run `make setup` for PyPI's builds")
-
-
-def supervise(processes: list[Process], done: threading.Event, duration: float) -> int:
-    end = time.monotonic() + duration
-    children: dict[str, subprocess.Popen[bytes]] = {}
-    try:
-        for process in processes:
-            children[process.role] = _start(process)
-        while not done.wait(0.02) and time.monotonic() < end:
-            for process in processes.copy():
-                if (status := children[process.role].poll()) is None:
-                    continue
-                if status not in (0, BAD_INPUT):  # after bad input it has said why itself
-                    print(f"planet: {process.explain(status)}", file=sys.stderr)
-                if process.restarts_after(status):
-                    children[process.role] = _start(process)
-                elif status and process.expendable:
-                    processes.remove(process)
-                else:
-                    return status if status >= 0 else 1
-        return 0
-    finally:
-        _end(list(children.values()))
-
-
-def _start(process: Process) -> subprocess.Popen[bytes]:
-    command = [sys.executable, "-m", "planet_ros.cli.node", process.role, "--ros-args"]
-    command += ["-r", f"__ns:={process.namespace}", *process.ros_arguments]
-    return subprocess.Popen(command, env=os.environ | process.environment, stdin=subprocess.DEVNULL)
-
-
-def _end(children: list[subprocess.Popen[bytes]]) -> None:
-    for child in children:
-        child.terminate()
-    end = time.monotonic() + GRACE_SECONDS
-    for child in children:
-        try:
-            child.wait(end - time.monotonic())
-        except subprocess.TimeoutExpired:
-            child.kill()
-            child.wait()

@@ -7,19 +7,19 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from planet_ros.agent import Agent
-from planet_ros.cli.resolve import configure, load_settings, trained_model, with_robot
+from planet_ros.bags.find import Bag, BagWatcher, find_bags, require_bags
+from planet_ros.bags.writer import recover
 from planet_ros.config import Settings, describe_robot
 from planet_ros.control.exploration import ExplorationPolicy
-from planet_ros.data.bags import Bag, BagWatcher, find_bags, require_bags
-from planet_ros.data.writer import recover
 from planet_ros.errors import PlanetError
-from planet_ros.learning import ranks
-from planet_ros.learning.appraisal import appraise
+from planet_ros.launching.settings import configure, load_settings, trained_model, with_robot
+from planet_ros.learning import distributed
 from planet_ros.learning.learner import Learner
+from planet_ros.learning.readiness import check_readiness
 from planet_ros.learning.simulated import collect
 from planet_ros.model.world import WorldModel
-from planet_ros.run_folder import RunFolder
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
+from planet_ros.store.run_folder import RunFolder
 
 
 def main(args: argparse.Namespace) -> int:
@@ -31,9 +31,9 @@ def main(args: argparse.Namespace) -> int:
     }
     settings = load_settings(args.config, args.set, options)
     device = settings.get("training.device", "auto")
-    with ranks.joined(device) as rank:
+    with distributed.joined(device) as rank:
         if rank:
-            ranks.follow(device)
+            distributed.follow(device)
         else:
             lead(args, with_robot(settings))
     return 0
@@ -47,7 +47,7 @@ def lead(args: argparse.Namespace, settings: Settings) -> None:
     if args.updates and not args.bags:
         raise PlanetError("--updates is for --bags; in a simulation, give --episodes")
     bags = [bag for path in args.bags for bag in require_bags(path)]
-    given = Weights.read(settings["run.model"]) if settings.get("run.model") else None
+    given = ModelFile.read(settings["run.model"]) if settings.get("run.model") else None
     folder = RunFolder(settings["run.dir"])
     with folder.locked("learner", *([] if bags else ["recorder"])), logging_redirect_tqdm():
         start = trained_model(folder, given) or given
@@ -66,40 +66,38 @@ def lead(args: argparse.Namespace, settings: Settings) -> None:
             if not learner.accepted:
                 raise PlanetError(_why_no_model(learner))
             print(f"Model version {learner.accepted.version}: {folder.model}")
-            if bags and learner.experience.held:
+            if bags and learner.dataset.held:
                 model = WorldModel.from_arrays(config, learner.accepted.tensors)
-                print(f"On {len(learner.experience.held)} held-out episodes:")
-                print(*appraise(model, learner.experience).lines(), sep="\n")
+                print(f"On {len(learner.dataset.held)} held-out episodes:")
+                print(*check_readiness(model, learner.dataset).lines(), sep="\n")
 
 
 def _why_no_model(learner: Learner) -> str:
     if learner.trainer.updates:
         return "no candidate passed the gate, so the given model stands; train on more episodes"
     needed = max(learner.config.training.seed_episodes, learner.config.gate.hold_every)
-    return (
-        f"training needs {needed} usable episodes, and has {learner.experience.episodes}; add more"
-    )
+    return f"training needs {needed} usable episodes, and has {learner.dataset.episodes}; add more"
 
 
 def from_bags(learner: Learner, bags: list[Bag], updates: int | None) -> None:
     learner.take(tqdm(bags, "reading", unit="bag"))
     if updates:
-        learner.owed = max(0, updates - learner.trainer.updates)
+        learner.pending_updates = max(0, updates - learner.trainer.updates)
     if learner.ready:
-        with tqdm(desc="training", total=learner.owed, unit="update") as bar:
+        with tqdm(desc="training", total=learner.pending_updates, unit="update") as bar:
             while learner.ready:
                 verdict = learner.train(bar.update)
                 bar.set_postfix(held_out_reward_error=f"{verdict.reward_error:.4f}")
 
 
-def in_simulation(learner: Learner, episodes: int, given: Weights | None) -> None:
+def in_simulation(learner: Learner, episodes: int, given: ModelFile | None) -> None:
     """Collect and train in turn, until the run folder holds that many episodes."""
     from planet_sim import PixelTask
 
     config, folder = learner.config, learner.folder
     recover(folder.bags, describe_robot(config))
     learner.take(BagWatcher(folder.bags).closed_bags())
-    done = learner.experience.episodes
+    done = learner.dataset.episodes
     policy = ExplorationPolicy(config)
     driving = None
     with (

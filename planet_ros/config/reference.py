@@ -62,7 +62,7 @@ def _interfaces() -> str:
         for name, kind, source, content, _ in CONFIGURED
     ]
     topics = [
-        _row(f"`{name}`", kind + ", latched" * latched, source, content)
+        _row(f"`{name}`", f"{kind}, latched" if latched else kind, source, content)
         for name, kind, source, content, latched in TOPICS
     ]
     services = [_row(f"`controller/{name}`", effect) for name, effect in SERVICES.items()]
@@ -81,7 +81,7 @@ def _settings() -> str:
         for name, field in entries:
             paper = PRESETS["paper"].get(name, field.default)
             other = "" if paper == field.default else _code(paper)
-            meaning = f"{field.description}{' *Live.*' * (name in LIVE)}"
+            meaning = f"{field.description} *Live.*" if name in LIVE else str(field.description)
             lines.append(_row(f"`{name}`", _code(field.default), other, _range(field), meaning))
         lines.append("")
     return "\n".join(lines)

@@ -17,8 +17,8 @@ from planet_ros.files import write_atomically
 from planet_ros.model.world import WorldModel
 from planet_ros.robot.limiter import Limiter
 from planet_ros.robot.observation import Observation
-from planet_ros.run_folder import RunFolder
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
+from planet_ros.store.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class ModelLoader:
         self, config: Config, folder: RunFolder, yield_to_tick: Callable[[], object] = lambda: None
     ) -> None:
         self.config, self.folder, self.yield_to_tick = config, folder, yield_to_tick
-        self.current: Weights | None = None  # the last accepted, without its tensors
+        self.current: ModelFile | None = None  # the last accepted, without its tensors
         self.data = b""  # its file
         self.previous = folder.previous.read_bytes() if folder.previous.exists() else b""
         self.paused = folder.paused.exists()
@@ -42,10 +42,10 @@ class ModelLoader:
         self.swaps = self.refused = 0
         self.problem = ""
 
-    def start_from(self, given: Weights | None) -> None:
+    def start_from(self, given: ModelFile | None) -> None:
         """The given model, else the stored one. Neither undoes a rollback."""
         try:
-            stored = Weights.read(self.folder.current) if self.folder.current.exists() else None
+            stored = ModelFile.read(self.folder.current) if self.folder.current.exists() else None
         except PlanetError:
             if not given:
                 raise
@@ -136,15 +136,15 @@ class ModelLoader:
             policy.switch(agent, version)
         return waiting
 
-    def _parse(self, data: bytes) -> Weights:
+    def _parse(self, data: bytes) -> ModelFile:
         try:
-            weights = Weights.from_bytes(data)
+            weights = ModelFile.from_bytes(data)
         except PlanetError as error:
             raise PlanetError(f"the model {error}; check what publishes it") from None
         check_match(self.config, weights.config)
         return weights
 
-    def _build(self, weights: Weights) -> Agent:
+    def _build(self, weights: ModelFile) -> Agent:
         config = self.config
         self.yield_to_tick()
         agent = Agent.from_weights(weights, config, config.seed + weights.version)
@@ -167,7 +167,7 @@ class ModelLoader:
             self.problem = f"the change is in effect, but a restart would not find it: {error}"
             log.warning(self.problem)
 
-    def _offer(self, agent: Agent, weights: Weights, data: bytes) -> None:
+    def _offer(self, agent: Agent, weights: ModelFile, data: bytes) -> None:
         self.current, self.data = replace(weights, tensors={}), data
         self.ready.put((agent, weights.version))
 

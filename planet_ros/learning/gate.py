@@ -8,8 +8,8 @@ import torch
 from planet_ros.agent import Agent
 from planet_ros.config import Config
 from planet_ros.model.losses import Batch
-from planet_ros.model.part import WHOLE
 from planet_ros.model.rssm import State
+from planet_ros.model.shard import WHOLE
 from planet_ros.model.world import WorldModel
 
 CONTEXT, AHEAD = 5, 8  # frames seen, then steps predicted
@@ -28,11 +28,15 @@ class Verdict(NamedTuple):
 
 @torch.inference_mode()
 def judge(
-    candidate: WorldModel, best: WorldModel | None, held: Batch, config: Config, young: bool = False
+    candidate: WorldModel,
+    best: WorldModel | None,
+    held: Batch,
+    config: Config,
+    skip_plan_check: bool = False,
 ) -> Verdict:
     """`held` is chunks of CONTEXT + AHEAD steps that neither model has trained on.
 
-    A `young` best model is no judge of plans. It would refuse all that differ from its own, and
+    A `skip_plan_check` best model is no judge of plans. It would refuse all that differ from its own, and
     then go on collecting the data that suits it.
     """
     errors = prediction_errors(candidate, held)
@@ -46,7 +50,9 @@ def judge(
         (errors[0] + 1e-9) / (image + 1e-9) * (errors[1] + REWARD_FLOOR) / (reward + REWARD_FLOOR)
     )
     quality = (
-        plan_quality(candidate, best, held, config) if config.reward.given and not young else 1.0
+        plan_quality(candidate, best, held, config)
+        if config.reward.given and not skip_plan_check
+        else 1.0
     )
     refusal = ""
     if ratio > config.gate.error_ratio:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from planet_ros.config import Config
-from planet_ros.learning.experience import Experience
+from planet_ros.dataset.dataset import Dataset
 from planet_ros.learning.trainer import Trainer
 
 LEAST_SPREAD = 0.055
 OUTGROWN = 20  # scaled rewards are about 0 to 1, and one this large is of another task or unit
 
 
-def normalise(trainer: Trainer, data: Experience, config: Config, first: bool) -> None:
+def normalise(trainer: Trainer, data: Dataset, config: Config, first: bool) -> None:
     """Scales are fixed by the `first` data and kept. Only the spread and the range follow it."""
     model, replay, rewards = trainer.model, data.replay, data.rewards
     if first and config.model.normalise:
@@ -32,7 +32,7 @@ def normalise(trainer: Trainer, data: Experience, config: Config, first: bool) -
     trainer.normalise("action_range", np.stack([actions.min(0), actions.max(0)]))
 
 
-def outgrown(trainer: Trainer, data: Experience, config: Config) -> bool:
+def outgrown(trainer: Trainer, data: Dataset, config: Config) -> bool:
     """Whether the rewards are far beyond those that the model was scaled for."""
     if config.reward.peak or not config.model.normalise or not config.reward.given:
         return False

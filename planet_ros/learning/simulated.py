@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from planet_ros.agent import Agent
+from planet_ros.bags.messages import Message, build_array, build_image, build_message
+from planet_ros.bags.writer import BagWriter
 from planet_ros.config import Config, describe_robot, interfaces
 from planet_ros.config.interfaces import FLOAT
 from planet_ros.control.exploration import ExplorationPolicy
-from planet_ros.data.messages import Message, build, build_array, build_image
-from planet_ros.data.writer import BagWriter
 from planet_ros.robot.commands import Vector
 from planet_ros.robot.images import to_frame
 from planet_ros.robot.observation import Observation
@@ -65,5 +65,5 @@ def collect(
         if ended:
             return writer.close(), total
         image, reward, _, ended, _ = env.step(command)
-        write(config.reward.topic, stamp + period // 2, build(FLOAT, reward))
+        write(config.reward.topic, stamp + period // 2, build_message(FLOAT, reward))
         got, number, total = [command], number + 1, total + reward

@@ -14,7 +14,7 @@ from planet_ros.learning.optimiser import Optimiser
 from planet_ros.model.graphs import Graphs
 from planet_ros.model.hardware import compute_dtype, keep_freed_memory, pick_device
 from planet_ros.model.losses import Batch, behaviour_loss, replay_value_loss, world_loss
-from planet_ros.model.part import Part
+from planet_ros.model.shard import BatchShard
 from planet_ros.model.world import WorldModel
 
 Arrays = dict[str, NDArray[Any]]
@@ -37,10 +37,10 @@ class Trainer:
         self.working, self.frozen = (_working_copy(net, dtype) for net in (model, self.average))
         self.optimiser = Optimiser(model, recipe, dtype)
         self.seed, self.generator = config.seed, torch.Generator(self.device)
-        self.part = Part.of_process(self.generator)
-        self.graphs = Graphs(self.generator, enabled=self.part.ranks == 1)
+        self.shard = BatchShard.of_process(self.generator)
+        self.graphs = Graphs(self.generator, enabled=self.shard.ranks == 1)
         self.updates = 0
-        self.foreign = 0.0  # the share of the replay that someone else drove
+        self.externally_driven = 0.0  # the share of the replay that someone else drove
         self.spread = 1.0  # the deviation of the scaled rewards
         nets = (self.model, self.average, self.working, self.frozen)
         self._weights: dict[nn.Module, list[Tensor]] = {n: list(n.parameters()) for n in nets}
@@ -56,13 +56,13 @@ class Trainer:
             net.get_buffer(name).copy_(rounded)
 
     def update(self, batch: Batch, share: float = 1.0) -> tuple[dict[str, float], Tensor]:
-        """One step on this rank's part of a batch. Returns the whole's loss terms and states.
+        """One step on this rank's shard of a batch. Returns the whole's loss terms and states.
 
         `share` is the part of the model's experience that the replay holds. Learning slows in
         proportion, so that a few new episodes do not overwrite many that are no longer at hand.
         """
         self.generator.manual_seed(zlib.crc32(f"{self.seed}/{self.updates}".encode()))
-        weight = self.config.replay_value * self.foreign
+        weight = self.config.replay_value * self.externally_driven
         scalars = torch.tensor([self.spread, weight])
         names, values, states = self.graphs.call(self._assess, scalars, *batch, real=weight > 0)
         (finite, *terms), states = values.tolist(), states.cpu()
@@ -79,25 +79,28 @@ class Trainer:
 
         Returns the terms' names; whether the gradients are finite, then the terms; and the states.
         """
-        part, recipe, net = self.part, self.config, self.working
+        shard, recipe, net = self.shard, self.config, self.working
         batch, (spread, real_weight) = Batch(*columns), scalars
-        loss, terms, features = world_loss(net, batch, recipe, part, spread)
-        states = part.join(features)
+        loss, terms, features = world_loss(net, batch, recipe, shard, spread)
+        states = shard.join(features)
         if net.actor and net.critic:
-            count, valid = part.whole_size(recipe.imagined_starts), part.join(batch.valid).flatten()
-            rows = part.cut(torch.multinomial(valid, count, True, generator=self.generator))
+            count, valid = (
+                shard.whole_size(recipe.imagined_starts),
+                shard.join(batch.valid).flatten(),
+            )
+            rows = shard.cut(torch.multinomial(valid, count, True, generator=self.generator))
             starts, steps = states.flatten(0, 1)[rows], recipe.imagined_steps
             extra, more = behaviour_loss(
-                self.frozen, net.actor, net.critic, starts, steps, part, spread
+                self.frozen, net.actor, net.critic, starts, steps, shard, spread
             )
             loss, terms = loss + extra, terms | more
             # An actor finds the model's errors, and only driving would show them up. Until it has
             # driven, real returns must hold the critic down.
             if real:
-                error = replay_value_loss(self.frozen, net.critic, features, batch, part)
+                error = replay_value_loss(self.frozen, net.critic, features, batch, shard)
                 loss, terms["replay_value"] = loss + real_weight * error, error.detach()
-        finite = self.optimiser.take(part.average(torch.autograd.grad(loss, self._weights[net])))
-        values = torch.stack([finite, *part.average(list(terms.values()))])
+        finite = self.optimiser.take(shard.average(torch.autograd.grad(loss, self._weights[net])))
+        values = torch.stack([finite, *shard.average(list(terms.values()))])
         return list(terms), values, states.float()
 
     @torch.no_grad()

@@ -11,7 +11,7 @@ from torch import Tensor
 Result = TypeVar("Result")
 
 
-class Recording(NamedTuple):
+class RecordedCall(NamedTuple):
     graph: torch.cuda.CUDAGraph
     inputs: list[Tensor]
     result: Any
@@ -26,7 +26,7 @@ class Graphs:
     def __init__(self, generator: torch.Generator, enabled: bool = True) -> None:
         self.generator = generator
         self.enabled = enabled and generator.device.type == "cuda"
-        self.recordings: dict[Hashable, Recording] = {}
+        self.recordings: dict[Hashable, RecordedCall] = {}
 
     def call(self, function: Callable[..., Result], *inputs: Tensor, **options: Hashable) -> Result:
         """The result is valid until the function's next call."""
@@ -49,7 +49,7 @@ class Graphs:
                 self.recordings[key] = self._record(lambda: function(*held, **options), held)
         return result
 
-    def _record(self, work: Callable[[], object], inputs: list[Tensor]) -> Recording:
+    def _record(self, work: Callable[[], object], inputs: list[Tensor]) -> RecordedCall:
         """Recording runs nothing."""
         graph = torch.cuda.CUDAGraph()
         graph.register_generator_state(self.generator)
@@ -58,7 +58,7 @@ class Graphs:
         try:
             # Another thread may be planning with the model that this one will replace.
             with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-                return Recording(graph, inputs, work())
+                return RecordedCall(graph, inputs, work())
         finally:
             if collecting:
                 gc.enable()

@@ -8,8 +8,8 @@ from torch import Tensor
 from planet_ros.config.schema import Config, Training
 from planet_ros.model.behaviour import Actor, Critic, squash
 from planet_ros.model.layers import Gaussian
-from planet_ros.model.part import Part
 from planet_ros.model.rssm import State, stack
+from planet_ros.model.shard import BatchShard
 from planet_ros.model.world import WorldModel
 
 RETURN_MIX = 0.9  # the lambda of lambda-returns
@@ -47,7 +47,11 @@ def reward_error(model: WorldModel, features: Tensor, rewards: Tensor) -> Tensor
 
 
 def world_loss(
-    model: WorldModel, batch: Batch, config: Training, part: Part, spread: Tensor | float = 1.0
+    model: WorldModel,
+    batch: Batch,
+    config: Training,
+    shard: BatchShard,
+    spread: Tensor | float = 1.0,
 ) -> tuple[Tensor, dict[str, Tensor], Tensor]:
     """The negative bound per step, its unweighted terms, and the features of every row.
 
@@ -57,7 +61,7 @@ def world_loss(
     embeddings = model.embed(images, batch.readings)
     start = model.rssm.split(batch.start.to(images.dtype))
     batch = batch._replace(actions=batch.actions.to(images.dtype))
-    noise = part.noise(images, *batch.valid.shape, model.config.latent)
+    noise = shard.noise(images, *batch.valid.shape, model.config.latent)
     states, posterior = model.rssm.observe(start, batch.actions, embeddings, noise)
     features = states.features
 
@@ -65,18 +69,18 @@ def world_loss(
     pixel_error = 0.5 * (difference * difference).sum((1, 2, 3), dtype=torch.float32)
     kl = free_kl(posterior, model.rssm.prior(states.belief), config)
     terms = {
-        "image": part.mean(pixel_error.view_as(batch.valid), batch.valid),
-        "reward": part.mean(reward_error(model, features, batch.rewards), batch.rewarded),
-        "kl": part.mean(kl, batch.valid),
+        "image": shard.mean(pixel_error.view_as(batch.valid), batch.valid),
+        "reward": shard.mean(reward_error(model, features, batch.rewards), batch.rewarded),
+        "kl": shard.mean(kl, batch.valid),
     }
     loss = config.image_weight * terms["image"] + config.reward_weight / spread**2 * terms["reward"]
     if model.readings:
         error = (model.readings(features) - model.scale_readings(batch.readings)).square()
-        terms["state"] = part.mean(0.5 * error.sum(-1), batch.valid)
+        terms["state"] = shard.mean(0.5 * error.sum(-1), batch.valid)
         loss = loss + config.state_weight * terms["state"]
     divergence = terms["kl"]
     if config.overshoot > 1:
-        far = overshoot(model, batch, states, posterior, config, part)
+        far = overshoot(model, batch, states, posterior, config, shard)
         terms["far_kl"], terms["far_reward"] = far
         divergence = divergence + config.overshoot_kl * terms["far_kl"]
         loss = loss + config.overshoot_reward / spread**2 * terms["far_reward"]
@@ -99,7 +103,7 @@ def overshoot(
     states: State,
     posterior: Gaussian,
     config: Training,
-    part: Part,
+    shard: BatchShard,
 ) -> tuple[Tensor, Tensor]:
     """Roll the prior on from the posterior.
 
@@ -108,7 +112,7 @@ def overshoot(
     """
     length, stride, device = len(batch.valid), config.overshoot_stride, batch.valid.device
     starts = stride * torch.arange((length - 1) // stride, device=device)
-    starts = starts + torch.randint(stride, (), generator=part.generator, device=device)
+    starts = starts + torch.randint(stride, (), generator=shard.generator, device=device)
     ahead = starts + torch.arange(1, config.overshoot + 1, device=device)[:, None]
 
     def later(rows: Tensor) -> Tensor:  # (distance, start x batch, ...)
@@ -119,15 +123,15 @@ def overshoot(
     start = State(states.belief[starts].flatten(0, 1), latents[starts].flatten(0, 1))
     noise = None
     if config.overshoot_sample:
-        noise = part.noise(latents, *ahead.shape, *latents.shape[1:]).flatten(1, 2)
+        noise = shard.noise(latents, *ahead.shape, *latents.shape[1:]).flatten(1, 2)
     far, priors = model.rssm.imagine(start, later(batch.actions), noise)
     if not config.overshoot_sample:
         # The error of many steps would widen the noise of one, and imagination would be all noise.
         priors = Gaussian(priors.mean, priors.std.detach())
     kl = Gaussian(*map(later, posterior.detach())).kl(priors).clamp(min=config.free_nats)
-    per_distance = part.mean(kl, later(batch.valid) * inside, dim=1)
+    per_distance = shard.mean(kl, later(batch.valid) * inside, dim=1)
     error = reward_error(model, far.features, later(batch.rewards))
-    return per_distance[1:].sum(), part.mean(error, later(batch.rewarded) * inside)
+    return per_distance[1:].sum(), shard.mean(error, later(batch.rewarded) * inside)
 
 
 def behaviour_loss(
@@ -136,15 +140,15 @@ def behaviour_loss(
     critic: Critic,
     starts: Tensor,
     steps: int,
-    part: Part,
+    shard: BatchShard,
     spread: Tensor | float,
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """Lambda-returns of the actor, imagined by a frozen `world`, whose critic bootstraps them."""
     assert world.critic is not None
     state = world.rssm.split(starts)
     path, policies, limits = [starts], [], world.action_range.to(starts.dtype)
-    action_noise = part.noise(starts, steps, len(starts), limits.shape[1])
-    latent_noise = part.noise(starts, steps, *state.latent.shape)
+    action_noise = shard.noise(starts, steps, len(starts), limits.shape[1])
+    latent_noise = shard.noise(starts, steps, *state.latent.shape)
     for step in range(steps):
         policies.append(actor(path[-1].detach()))
         action = squash(policies[-1], limits, action_noise[step])
@@ -166,14 +170,14 @@ def behaviour_loss(
 
 
 def replay_value_loss(
-    world: WorldModel, critic: Critic, features: Tensor, batch: Batch, part: Part
+    world: WorldModel, critic: Critic, features: Tensor, batch: Batch, shard: BatchShard
 ) -> Tensor:
     """The critic's error against lambda-returns of what really happened in whole chunks."""
     assert world.critic is not None
     rewards, values = world.scale_rewards(batch.rewards[1:]), world.critic(features[1:])
     returns = lambda_returns(rewards, values, world.config.discount)
     error = ((critic(features[:-1]) - returns) / critic.scale).square()
-    return part.mean(error.mean(0), batch.rewarded[-1])
+    return shard.mean(error.mean(0), batch.rewarded[-1])
 
 
 def lambda_returns(rewards: Tensor, values: Tensor, discount: float) -> Tensor:

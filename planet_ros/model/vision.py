@@ -100,6 +100,13 @@ class ConvolutionalVision(nn.Module):
         return images
 
 
+# By the value of `model.vision`. Each takes the sizes and the number of cameras.
+ENCODERS: dict[str, type[KeypointVision | ConvolutionalVision]] = {
+    "keypoints": KeypointVision,
+    "convolutional": ConvolutionalVision,
+}
+
+
 def _views(images: Tensor) -> Tensor:
     return images.reshape(-1, FRAME_SIZE, FRAME_SIZE, 3)
 

@@ -12,7 +12,7 @@ from planet_ros.errors import PlanetError
 from planet_ros.model.behaviour import Actor, Critic
 from planet_ros.model.layers import Gaussian, head
 from planet_ros.model.rssm import RSSM, State
-from planet_ros.model.vision import ConvolutionalVision, KeypointVision, resize
+from planet_ros.model.vision import ENCODERS, resize
 
 
 class WorldModel(nn.Module):
@@ -27,8 +27,7 @@ class WorldModel(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = sizes = config.model
-        vision = KeypointVision if sizes.vision == "keypoints" else ConvolutionalVision
-        self.vision = vision(sizes, len(config.cameras))
+        self.vision = ENCODERS[sizes.vision](sizes, len(config.cameras))
         self.rssm = RSSM(sizes, config.action_size, self.vision.embedding + config.state_size)
         self.reward = head(sizes, sizes.hidden, 1)
         self.readings = head(sizes, sizes.hidden, config.state_size) if config.state else None

@@ -30,7 +30,7 @@ from planet_ros.config.schema import SIM_NAMESPACE
 from planet_ros.errors import PlanetError, one_line
 from planet_ros.nodes import parameters
 from planet_ros.robot import records
-from planet_ros.run_folder import RunFolder
+from planet_ros.store.run_folder import RunFolder
 
 log = logging.getLogger("planet_ros")
 

@@ -11,13 +11,13 @@ import torch
 from rclpy.executors import SingleThreadedExecutor
 from std_msgs.msg import Float64MultiArray, UInt8MultiArray
 
+from planet_ros.bags.find import BagWatcher
 from planet_ros.config import interfaces
-from planet_ros.data.bags import BagWatcher
 from planet_ros.errors import PlanetError
 from planet_ros.learning.learner import Learner
 from planet_ros.nodes.base import LATCHED, BaseNode, bytes_message
-from planet_ros.run_folder import RunFolder
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
+from planet_ros.store.run_folder import RunFolder
 
 RETRY_SECONDS = 2.0
 
@@ -70,7 +70,7 @@ class LearnerNode(BaseNode):
 
     def _learn(self, folder: RunFolder) -> None:
         config = self.config
-        start = Weights.read(config.run.model) if config.run.model else None
+        start = ModelFile.read(config.run.model) if config.run.model else None
         if not config.lockstep:
             # Control comes first: leave it a core, and give way to it on the others.
             torch.set_num_threads(max(1, torch.get_num_threads() - 1))
@@ -80,20 +80,20 @@ class LearnerNode(BaseNode):
             if learner.trainer.updates:
                 self.get_logger().info(
                     f"resumed at update {learner.trainer.updates}, with "
-                    f"{learner.experience.episodes} episodes"
+                    f"{learner.dataset.episodes} episodes"
                 )
             self._publish_weights(learner)
             watcher = BagWatcher(folder.bags)
             announced = None
             while not self.done.is_set():
                 self._follow_rollback(learner)
-                postponed, learner.experience.postponed = learner.experience.postponed, []
+                postponed, learner.dataset.postponed = learner.dataset.postponed, []
                 learner.take(postponed + watcher.closed_bags())
                 version = learner.accepted.version if learner.accepted else 0
-                progress = [float(version), float(learner.experience.newest)]
+                progress = [float(version), float(learner.dataset.newest)]
                 if progress != announced and not (config.lockstep and learner.ready):
                     self.trained.publish(Float64MultiArray(data=(announced := progress)))
-                if learner.experience.postponed:
+                if learner.dataset.postponed:
                     self.done.wait(RETRY_SECONDS)
                 elif learner.ready:
                     with self._outlasting_a_full_disk(learner):
@@ -120,7 +120,7 @@ class LearnerNode(BaseNode):
         if not self.rollbacks:
             return
         try:
-            weights = Weights.from_bytes(self.rollbacks.pop())
+            weights = ModelFile.from_bytes(self.rollbacks.pop())
             if not learner.return_to(weights):
                 return
         except PlanetError as error:
@@ -140,7 +140,7 @@ class LearnerNode(BaseNode):
         refusal = learner.train(check).refusal
         outcome = f"kept back: {refusal}" if refusal else f"version {learner.identity.version}"
         self.get_logger().info(
-            f"{learner.experience.episodes} episodes, {learner.trainer.updates} updates: {outcome}"
+            f"{learner.dataset.episodes} episodes, {learner.trainer.updates} updates: {outcome}"
         )
         if not refusal:
             self._publish_weights(learner)
@@ -152,9 +152,9 @@ class LearnerNode(BaseNode):
     def status(self) -> tuple[str, dict[str, Any]]:
         if not (learner := self.learner):
             return "", {}
-        return self.problem or learner.experience.problem, {
-            "episodes": learner.experience.episodes,
+        return self.problem or learner.dataset.problem, {
+            "episodes": learner.dataset.episodes,
             "updates": learner.trainer.updates,
-            "updates_owed": learner.owed,
+            "updates_owed": learner.pending_updates,
             "model_version": learner.identity.version,
         }

@@ -9,10 +9,10 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from planet_ros import host
+from planet_ros.bags.episode_writer import EpisodeWriter
+from planet_ros.bags.messages import Message
 from planet_ros.config import Config, interfaces
 from planet_ros.config.interfaces import ARRAY, FLOAT, IMAGE
-from planet_ros.data.messages import Message
-from planet_ros.data.recording import Recording
 from planet_ros.errors import PlanetError
 from planet_ros.nodes.base import LOSSLESS, BaseNode
 from planet_ros.nodes.definitions import definition_of
@@ -27,7 +27,7 @@ class Recorder(BaseNode):
     def start(self) -> None:
         config = self.config
         self.bags = 0
-        self.recording = Recording(config, self.lock_folder().bags, self._on_closed)
+        self.recording = EpisodeWriter(config, self.lock_folder().bags, self._on_closed)
         self.resources.callback(lambda: self.recording.finish(time.monotonic()))
         known = {interfaces.STEP: ARRAY, interfaces.FRAME: IMAGE}
         if config.sim.task:

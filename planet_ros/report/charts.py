@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from planet_ros.learning.review import Review
+from planet_ros.learning.report_sample import ReportSample
 
 MOST_MARKS = 2000  # beyond this, a chart's marks become one picture and not a shape each
 TITLES = {
@@ -25,7 +25,7 @@ TITLES = {
 }
 
 
-def returns(review: Review, noise: Mapping[int, float]) -> bytes:
+def returns(review: ReportSample, noise: Mapping[int, float]) -> bytes:
     figure, (plot,) = _figure(1, 1, height=3)
     episodes = np.arange(1, len(review.returns) + 1)
     levels = np.array([noise.get(int(stamp), np.nan) for stamp in review.ends])

@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from planet_ros.data.animation import encode
-from planet_ros.learning.review import CONTEXT, Review
+from planet_ros.learning.report_sample import CONTEXT, ReportSample
 from planet_ros.model.world import WorldModel
 from planet_ros.report import charts
+from planet_ros.report.animation import encode
 from planet_ros.report.run import Run
 from planet_ros.robot.records import CommandSource
 
@@ -42,7 +42,7 @@ def page(run: Run) -> str:
 
 
 @torch.inference_mode()
-def predict(model: WorldModel, clip: Review) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+def predict(model: WorldModel, clip: ReportSample) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
     """Frames for the whole clip, reconstructed and then predicted, and the predicted rewards."""
     frames, readings, actions = (
         torch.tensor(each)[:, None] for each in (clip.frames, clip.readings, clip.actions)

@@ -7,49 +7,49 @@ from typing import Any
 
 import numpy as np
 
+from planet_ros.bags.find import Bag, find_bags
 from planet_ros.config import Config, Settings, build, check_match, flatten, inherit
-from planet_ros.data.bags import Bag, find_bags
+from planet_ros.dataset.dataset import Dataset
 from planet_ros.errors import PlanetError
-from planet_ros.learning.experience import Experience
-from planet_ros.learning.journal import read_rounds
-from planet_ros.learning.review import Review
+from planet_ros.learning.metrics import read_rounds
+from planet_ros.learning.report_sample import ReportSample
 from planet_ros.report.ticks import Ticks
-from planet_ros.run_folder import RunFolder
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
+from planet_ros.store.run_folder import RunFolder
 
 
 @dataclass(frozen=True)
 class Run:
     folder: RunFolder
-    model: Weights | None
+    model: ModelFile | None
     config: Config
     rounds: list[dict[str, Any]]
     ticks: Ticks
-    review: Review
+    review: ReportSample
     problems: list[str]
 
 
 def read_run(
-    folder: RunFolder, settings: Settings | None = None, model: Weights | None = None
+    folder: RunFolder, settings: Settings | None = None, model: ModelFile | None = None
 ) -> Run:
     """`settings` describe the robot, for bags that no learner has read."""
     # Until the learner accepts a model, its best is the one that the run started from.
     stored = (path for path in (folder.model, folder.current, folder.best) if path.exists())
-    model = model or next(map(Weights.read, stored), None)
-    checkpoint = Weights.read(folder.checkpoint) if folder.checkpoint.exists() else None
+    model = model or next(map(ModelFile.read, stored), None)
+    checkpoint = ModelFile.read(folder.checkpoint) if folder.checkpoint.exists() else None
     bags = find_bags(folder.bags)
     if model and checkpoint:
         check_match(checkpoint.config, model.config)
     config = _config(folder, model or checkpoint, settings, bags)
     ticks = Ticks(bags)
-    learned = Review.from_arrays(checkpoint.tensors) if checkpoint else None
+    learned = ReportSample.from_arrays(checkpoint.tensors) if checkpoint else None
     taken = checkpoint.extra["bags"] if checkpoint and learned else {}
     new = [bag for bag in bags if bag.digest not in taken]
     with tempfile.TemporaryDirectory() as scratch:
-        data = Experience(config, RunFolder(scratch))
+        data = Dataset(config, RunFolder(scratch))
         with closing(data.replay):
             data.take(new)
-            review = Review.of(data, trained=bool(checkpoint) and not learned)
+            review = ReportSample.of(data, trained=bool(checkpoint) and not learned)
     problems = ticks.problems
     if unread := sum(bag.digest not in data.taken for bag in new):
         problems = [
@@ -66,7 +66,7 @@ def read_run(
 
 
 def _config(
-    folder: RunFolder, weights: Weights | None, settings: Settings | None, bags: list[Bag]
+    folder: RunFolder, weights: ModelFile | None, settings: Settings | None, bags: list[Bag]
 ) -> Config:
     if weights and settings:
         check_match(config := build(inherit(settings, weights.config)), weights.config)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from planet_ros.bags.find import Bag
 from planet_ros.config.interfaces import ARRAY, STEP, is_named
-from planet_ros.data.bags import Bag
 from planet_ros.errors import PlanetError
 from planet_ros.robot.records import CommandSource, Step
 

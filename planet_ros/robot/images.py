@@ -105,7 +105,7 @@ def _compressed(form: str, data: NDArray[np.uint8]) -> tuple[Any, str]:
     pixels = _unpack(what, data[skip:])
     if pixels.ndim == 3:
         order = "rgb" if "compressed rgb" in codec else "bgr"
-        return pixels, f"{order}{'a' * (pixels.shape[2] == 4)}8"
+        return pixels, f"{order}a8" if pixels.shape[2] == 4 else f"{order}8"
     if skip and original == "32FC1":  # stored as inverse depth, with 0 invalid
         _, scale, offset = DEPTH_HEADER.unpack(data[:skip].tobytes())
         with np.errstate(all="ignore"):

@@ -8,14 +8,13 @@ from PIL import Image
 
 from drives import BASE, at, drive, in_order, joints, twist, write
 from planet_ros import Agent
+from planet_ros.bags.messages import build_array, build_image, build_message
 from planet_ros.cli.main import main
 from planet_ros.config import build
 from planet_ros.config.files import read_settings, shipped_configs
 from planet_ros.config.interfaces import FLOAT
-from planet_ros.data.messages import build as build_message
-from planet_ros.data.messages import build_array, build_image
 from planet_ros.errors import PlanetError
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
 from support import TINY, Slider, random_bags
 
 
@@ -118,7 +117,7 @@ def test_no_reward_no_control_and_then_a_changed_reward_relabels(train, tmp_path
         source = f"def reward(moment):\n    return {factor} * moment['/reward'].data\n"
         (tmp_path / "task.py").write_text(source)
         train(0, few | {"reward.function": "task.py:reward", "reward.inputs": ["/reward"]})
-        tensors = Weights.read(path).tensors
+        tensors = ModelFile.read(path).tensors
         assert tensors["reward_offset"] == pytest.approx(1000 * factor, rel=2e-3)
         assert tensors["reward_scale"] == pytest.approx(1 / abs(factor), rel=0.05)
     assert Agent.load(path).act(np.zeros((64, 64, 3), np.uint8)).shape == (1,)

@@ -8,7 +8,7 @@ import pytest
 from planet_ros.cli.main import main
 from planet_ros.config.presets import PRESETS
 from planet_ros.learning import benchmark
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
 from support import SHIPPED, TINY, random_bags
 
 SMALL = [f"--set={key}={value}" for key, value in (TINY | {"sim.steps": 80}).items()]
@@ -50,7 +50,7 @@ def test_train_resume_train_from_its_bags_and_eval(tmp_path, capsys):
             main(["train", "cartpole-swingup", f"--run-dir={tmp_path / folder}", *SMALL, *more])
             == 0
         )
-        return Weights.read(tmp_path / folder / "learner" / "checkpoint.safetensors").extra
+        return ModelFile.read(tmp_path / folder / "learner" / "checkpoint.safetensors").extra
 
     assert train("a", "--episodes=5")["updates"] == 4
     assert train("a", "--episodes=7")["updates"] == 12

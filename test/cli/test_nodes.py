@@ -8,8 +8,8 @@ import pytest
 from planet_ros.cli.main import main
 from planet_ros.config import build
 from planet_ros.files import share_folder
-from planet_ros.run_folder import RunFolder
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
+from planet_ros.store.run_folder import RunFolder
 from support import SHIPPED
 
 ROBOT = "command: {topic: /cmd_vel, type: Twist, fields: [linear.x], low: [-1], high: [1]}\n"
@@ -60,7 +60,7 @@ def test_hardware_gets_no_bridge_noise_or_shipped_model(nodes, tmp_path):
 
 
 def test_the_model_given_then_the_folders_newest(nodes, tmp_path):
-    folder, shipped = RunFolder(tmp_path), Weights.read(SHIPPED)
+    folder, shipped = RunFolder(tmp_path), ModelFile.read(SHIPPED)
     folder.store.mkdir()
     for stored, learned, expected in ((3, 2, folder.current), (3, 4, folder.model)):
         for path, version in ((folder.current, stored), (folder.model, learned)):

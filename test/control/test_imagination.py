@@ -6,23 +6,23 @@ import pytest
 import torch
 
 from planet_ros import Agent
+from planet_ros.bags.messages import build_image
 from planet_ros.config import build, flatten
 from planet_ros.control.exploration import ExplorationPolicy
 from planet_ros.control.imagination import Imagination
 from planet_ros.control.pipeline import Arrival, ControlPipeline
 from planet_ros.control.sensors import SensorCache
 from planet_ros.control.state_machine import StateMachine
-from planet_ros.data.messages import build_image
 from planet_ros.model.world import WorldModel
 from planet_ros.robot.limiter import Limiter
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
 from planet_sim import PixelTask
 from support import SHIPPED, tiny_config
 
 
 @pytest.fixture
 def imagination():
-    weights = Weights.read(SHIPPED)
+    weights = ModelFile.read(SHIPPED)
     config = build(flatten(weights.config) | {"safety.max_change": [1000]})
     policy = ExplorationPolicy(config)
     policy.switch(Agent.from_weights(weights), 1)

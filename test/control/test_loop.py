@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from planet_ros import Agent
+from planet_ros.bags.messages import build_image
 from planet_ros.control.checks import Reports, safety_checks
 from planet_ros.control.estop import EStop
 from planet_ros.control.exploration import ExplorationPolicy
@@ -14,7 +15,6 @@ from planet_ros.control.loop import ControlLoop, Hooks
 from planet_ros.control.pipeline import ControlPipeline
 from planet_ros.control.sensors import SensorCache
 from planet_ros.control.state_machine import State, StateMachine
-from planet_ros.data.messages import build_image
 from planet_ros.robot.limiter import Limiter
 from support import tiny_config, untrained_weights
 

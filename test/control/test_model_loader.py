@@ -5,8 +5,8 @@ import pytest
 from planet_ros.control.exploration import ExplorationPolicy
 from planet_ros.control.model_loader import ModelLoader
 from planet_ros.errors import PlanetError
-from planet_ros.run_folder import RunFolder
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
+from planet_ros.store.run_folder import RunFolder
 from support import tiny_config, untrained_weights
 
 
@@ -28,7 +28,7 @@ def version_after(loader, *offers):
 def test_newer_weights_are_used_and_stored_and_older_ones_ignored(loader, weights):
     assert version_after(loader, *(replace(weights, version=v) for v in (6, 8, 7, 8))) == 8
     stored = [
-        Weights.read(path).version for path in (loader.folder.current, loader.folder.previous)
+        ModelFile.read(path).version for path in (loader.folder.current, loader.folder.previous)
     ]
     assert (stored, loader.swaps, loader.refused) == ([8, 6], 2, 0)
 
@@ -71,7 +71,7 @@ def test_nothing_from_before_a_rollback_undoes_it(loader, weights, given):
     version_after(loader, replace(weights, version=6), replace(weights, version=7))
     loader.roll_back()
     assert (version_after(loader), loader.paused) == (6, True)
-    assert Weights.read(loader.folder.rejected).version == 7
+    assert ModelFile.read(loader.folder.rejected).version == 7
 
     again = ModelLoader(loader.config, loader.folder)
     again.start_from(given and replace(weights, version=given))

@@ -7,14 +7,14 @@ import pytest
 import torch
 
 from planet_ros import Agent
-from planet_ros.data.bags import find_bags
+from planet_ros.bags.find import find_bags
 from planet_ros.learning import gate
 from planet_ros.learning.learner import Learner
 from planet_ros.learning.scaling import normalise
 from planet_ros.learning.simulated import evaluate
 from planet_ros.model.world import WorldModel
-from planet_ros.run_folder import RunFolder
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
+from planet_ros.store.run_folder import RunFolder
 from support import Slider, random_bags, tiny_config
 
 
@@ -41,14 +41,14 @@ def trained(tmp_path_factory):
 
 
 def held_out(learner):
-    data = learner.experience
+    data = learner.dataset
     return data.replay.sample(data.held_spans, 48, 13, np.random.default_rng(0))[0]
 
 
 def test_a_small_model_learns_a_small_task_from_pixels(trained):
     agent = Agent.load(trained.folder.model)
     returns = [evaluate(agent, Slider(), 0, episode) for episode in range(6)]
-    random = trained.experience.replay.rows["reward"].sum() / 24
+    random = trained.dataset.replay.rows["reward"].sum() / 24
     assert random < 8
     assert np.mean(returns) > 15  # of about 18.5 that can be had
 
@@ -77,7 +77,7 @@ def test_going_on_from_a_model(trained, folder):
         assert (learner.trainer.updates, learner.accepted) == (0, None)
     with closing(learn(trained.config, folder, [54], start, steps=7)) as learner:
         assert learner.trainer.updates == 7  # one per new step
-    result = Weights.read(folder.model)
+    result = ModelFile.read(folder.model)
     assert (result.parent, result.version) == (start.run, start.version + 1)
     assert result.succeeds(start)
     for name in ("frame_mean", "frame_scale", "reward_scale"):
@@ -96,13 +96,13 @@ def test_a_restart_has_the_same_weights_optimiser_counters_and_data(folder):
         next(iter(sorted(folder.bags.iterdir()))).rename(folder.bags / "moved")
         shutil.copytree(folder.bags / "moved", folder.bags / "copied")
         with closing(learn(config, folder, [])) as second:
-            assert (second.trainer.updates, second.experience.episodes) == (20, 9)
+            assert (second.trainer.updates, second.dataset.episodes) == (20, 9)
             assert second.identity == first.identity
-            assert second.experience.held == first.experience.held
+            assert second.dataset.held == first.dataset.held
             np.testing.assert_equal(second.trainer.to_arrays(), first.trainer.to_arrays())
             batch = held_out(first)
             for learner in (first, second):
-                normalise(learner.trainer, learner.experience, config, first=False)
+                normalise(learner.trainer, learner.dataset, config, first=False)
                 torch.manual_seed(0)
                 learner.trainer.update(batch)
             np.testing.assert_equal(second.trainer.to_arrays(), first.trainer.to_arrays())
@@ -112,7 +112,7 @@ def test_held_out_episodes_are_not_trained_on(config, folder):
     random_bags(config, folder.bags, range(17))
     with closing(Learner(config, folder)) as learner:
         learner.take(find_bags(folder.bags))
-    data = learner.experience
+    data = learner.dataset
     assert [span.first // 21 for span in data.held_spans] == [7, 11, 15]
     assert sorted(span.first // 21 for span in data.training + data.held_spans) == [*range(17)]
 
@@ -123,7 +123,7 @@ def test_a_bad_bag_is_skipped_and_short_rewardless_episodes_train(config, folder
     (folder.bags / "zzz").mkdir(parents=True)
     (folder.bags / "zzz" / "junk.mcap").write_bytes(b"junk")
     with closing(learn(config, folder, range(5), steps=2)) as learner:
-        assert "junk.mcap is damaged" in learner.experience.problem
+        assert "junk.mcap is damaged" in learner.dataset.problem
         assert learner.accepted.version == 1
 
 
@@ -144,7 +144,7 @@ def test_a_rollback_returns_the_learner_to_that_version_once(config, folder):
         learner.save()
     with closing(learn(config, folder, [])) as learner:
         assert not learner.return_to(good)
-        for arrays in (learner.trainer.model.to_arrays(), Weights.read(folder.model).tensors):
+        for arrays in (learner.trainer.model.to_arrays(), ModelFile.read(folder.model).tensors):
             np.testing.assert_equal(arrays, good.tensors)
     with closing(learn(config, folder, [8])) as learner:
         assert (learner.accepted.version, learner.accepted.rollbacks) == (newest + 1, 1)

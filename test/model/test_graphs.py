@@ -90,7 +90,7 @@ def test_recorded_updates_follow_all_that_changes_between_them():
     for step in range(1, 9):
         batch, results = random_batch(config), []
         for trainer in (recorded, plain):
-            trainer.spread, trainer.foreign = 1 / step, max(0, step - 3) / 5
+            trainer.spread, trainer.externally_driven = 1 / step, max(0, step - 3) / 5
             trainer.normalise("reward_offset", step / 10)
             results.append(trainer.update(batch, share=1 if step % 2 else 0.9))
         assert results[0][0] == pytest.approx(results[1][0], rel=0.01, abs=1e-4)

@@ -8,8 +8,8 @@ from torch.distributions import Normal, kl_divergence
 
 from planet_ros.model import losses
 from planet_ros.model.layers import Gaussian
-from planet_ros.model.part import WHOLE, Part
 from planet_ros.model.rssm import State
+from planet_ros.model.shard import WHOLE, BatchShard
 from planet_ros.model.world import WorldModel
 from support import tiny_config
 
@@ -30,7 +30,7 @@ NOISE = 0.7  # every standard normal draw, so that two implementations see the s
 
 @pytest.fixture(autouse=True)
 def _fixed_noise(monkeypatch):
-    monkeypatch.setattr(Part, "noise", lambda _, like, *shape: like.new_full(shape, NOISE))
+    monkeypatch.setattr(BatchShard, "noise", lambda _, like, *shape: like.new_full(shape, NOISE))
 
 
 def make(changes):

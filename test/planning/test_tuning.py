@@ -11,7 +11,7 @@ import torch
 
 from planet_ros import Agent
 from planet_ros.model import losses
-from planet_ros.model.part import WHOLE
+from planet_ros.model.shard import WHOLE
 from planet_ros.model.world import WorldModel
 from planet_ros.planning.cem import CEM
 from planet_ros.planning.rollout import Rollout

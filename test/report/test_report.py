@@ -11,20 +11,20 @@ import pytest
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from planet_ros.bags.find import find_bags
+from planet_ros.bags.messages import Message, build_array, build_message
+from planet_ros.bags.writer import BagWriter
 from planet_ros.cli.main import main
 from planet_ros.config import flatten
 from planet_ros.config.interfaces import FLOAT
-from planet_ros.data.bags import find_bags
-from planet_ros.data.episodes import read_episodes
-from planet_ros.data.messages import Message, build, build_array
-from planet_ros.data.writer import BagWriter
-from planet_ros.learning.journal import read_rounds
+from planet_ros.dataset.bag_contents import read_episodes
 from planet_ros.learning.learner import Learner
+from planet_ros.learning.metrics import read_rounds
 from planet_ros.report.run import read_run
 from planet_ros.report.ticks import Ticks
 from planet_ros.robot.records import CommandSource, Step
-from planet_ros.run_folder import RunFolder
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
+from planet_ros.store.run_folder import RunFolder
 from support import random_bags, tiny_config
 
 HOSTILE = '<script>alert("é")<script> & {{7*7}} $x^$ \''
@@ -78,7 +78,7 @@ def ticking_bag(folder, changes, topic="/step"):
     for number, change in changes.items():
         step = replace(plain, number=number, stamp=100_000 * number, **change)
         writer.write(Message.of(topic, step.stamp * 1000, build_array(step.pack())))
-    writer.write(Message.of(f"/{HOSTILE}", 0, build(FLOAT, 1.0)))
+    writer.write(Message.of(f"/{HOSTILE}", 0, build_message(FLOAT, 1.0)))
     return writer.close()
 
 
@@ -132,8 +132,8 @@ def test_a_run_that_has_hardly_begun(tmp_path, capsys, trained):
     assert list(Page(tmp_path / "a.html").pictures) == ["The return of each episode"]
     assert main(["report", str(folder.path), f"--model={trained.model}"]) == 0
     assert "Model frame 20" in Page(folder.report).pictures
-    Learner(CONFIG, folder, Weights.read(trained.model)).close()
-    assert read_run(folder).model.version == Weights.read(trained.model).version
+    Learner(CONFIG, folder, ModelFile.read(trained.model)).close()
+    assert read_run(folder).model.version == ModelFile.read(trained.model).version
 
 
 def test_figures_that_are_cut_short_or_not_finite(folder):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from cv_bridge import CvBridge
 
-from planet_ros.data.bags import find_bags
-from planet_ros.data.messages import IMAGES, typestore
+from planet_ros.bags.find import find_bags
+from planet_ros.bags.messages import IMAGES, typestore
 from planet_ros.errors import PlanetError
 from planet_ros.robot.images import ENCODINGS, decode, to_frame
 

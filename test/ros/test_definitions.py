@@ -7,8 +7,8 @@ import pytest
 from geometry_msgs.msg import PoseStamped
 from rosbags.typesys import get_types_from_msg
 
-from planet_ros.data.bags import find_bags
-from planet_ros.data.messages import typestore
+from planet_ros.bags.find import find_bags
+from planet_ros.bags.messages import typestore
 from planet_ros.nodes.definitions import definition_of
 from rig import until
 

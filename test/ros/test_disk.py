@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import pytest
 
-from planet_ros.data.bags import find_bags
+from planet_ros.bags.find import find_bags
 from planet_ros.robot.records import CommandSource
-from planet_ros.run_folder import RunFolder
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
+from planet_ros.store.run_folder import RunFolder
 from rig import Host, needs_namespaces, options, until
 from robots import QUICK, steps_heard
 
@@ -46,7 +46,7 @@ def test_a_full_disk_is_reported_and_damages_nothing(disk, start, probe, robot, 
         learner.resume()
         for words in ("recording is paused", "No space left"):
             until(lambda words=words: fill() and any(words in each for each in problems))
-    models = [Weights.read(path) for path in folder.path.rglob("*.safetensors")]
+    models = [ModelFile.read(path) for path in folder.path.rglob("*.safetensors")]
     bags = find_bags(folder.bags)
     assert len(models) >= 4
     assert all(list(bag.read(lambda *_: True)) and not bag.problems for bag in bags)

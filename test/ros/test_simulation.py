@@ -8,12 +8,12 @@ from PIL import Image
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Float64MultiArray, UInt32
 
-from planet_ros.data.bags import find_bags
-from planet_ros.data.episodes import read_episodes
+from planet_ros.bags.find import find_bags
+from planet_ros.dataset.bag_contents import read_episodes
 from planet_ros.nodes.base import LATCHED
 from planet_ros.robot.records import CommandSource, Step, episode_seed
-from planet_ros.run_folder import RunFolder
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
+from planet_ros.store.run_folder import RunFolder
 from planet_sim import PixelTask
 from rig import until
 from support import TINY
@@ -38,7 +38,7 @@ def test_lockstep_learns_from_nothing_and_resumes(run, tmp_path):
     assert Image.open(tmp_path / "first.gif").n_frames > 5
 
     # The recorded commands give the recorded frames and rewards again, to the bit.
-    config = Weights.read(folder.model).config
+    config = ModelFile.read(folder.model).config
     (episode,), dropped = read_episodes(find_bags(bags[6])[0], config)
     with PixelTask(config) as env:
         env.reset(seed=episode_seed(4, 6))
@@ -54,7 +54,7 @@ def test_lockstep_learns_from_nothing_and_resumes(run, tmp_path):
     assert [(each["episodes"], each["updates"]) for each in rounds] == [
         (count, 4 * (count - 4)) for count in range(5, 10)
     ]
-    assert Weights.read(folder.current).version == Weights.read(folder.model).version
+    assert ModelFile.read(folder.current).version == ModelFile.read(folder.model).version
 
 
 def test_a_dead_peer_ends_a_lockstep_run_by_name(run):

@@ -9,7 +9,7 @@ import pytest
 from geometry_msgs.msg import TwistStamped
 from rosgraph_msgs.msg import Clock
 
-from planet_ros.data.bags import find_bags
+from planet_ros.bags.find import find_bags
 from planet_ros.files import dds_profile
 from planet_ros.host import udp_buffer_limit
 from planet_ros.robot.records import CommandSource, split_stamp, stamp_of

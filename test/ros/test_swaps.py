@@ -1,15 +1,15 @@
-"""Weights that arrive, are refused, wait, and are rolled back."""
+"""ModelFile that arrive, are refused, wait, and are rolled back."""
 
 from dataclasses import replace
 
 import numpy as np
 from std_msgs.msg import UInt8MultiArray
 
-from planet_ros import weights as weights_module
 from planet_ros.nodes.base import LATCHED
 from planet_ros.robot.records import CommandSource
-from planet_ros.run_folder import RunFolder
-from planet_ros.weights import Weights
+from planet_ros.store import model_file as weights_module
+from planet_ros.store.model_file import ModelFile
+from planet_ros.store.run_folder import RunFolder
 from rig import until
 from robots import QUICK, steps_heard
 from support import untrained_weights
@@ -58,13 +58,13 @@ def test_a_rollback_pauses_swaps_survives_a_restart_and_returns_the_learner(
 ):
     steps, folder = steps_heard(probe), RunFolder(tmp_path / "run")
     published = probe.listen(
-        UInt8MultiArray, "/weights", lambda each: Weights.from_bytes(each.data.tobytes()), LATCHED
+        UInt8MultiArray, "/weights", lambda each: ModelFile.from_bytes(each.data.tobytes()), LATCHED
     )
     launch = start(QUICK, "--learn")
     assert not probe.trigger("rollback")
     until(lambda: steps and steps[-1].version >= 3)
     assert probe.trigger("pause_swaps")
-    before = Weights.read(folder.previous)
+    before = ModelFile.read(folder.previous)
     assert probe.trigger("rollback")
     launch.wait_for(f"training goes on from version {before.version}")
     returned = until(lambda: [each for each in published if each.rollbacks])[0]
@@ -80,4 +80,4 @@ def test_a_rollback_pauses_swaps_survives_a_restart_and_returns_the_learner(
     assert steps[-1].version == before.version
     assert probe.trigger("resume_swaps")
     until(lambda: steps[-1].version > before.version)
-    assert Weights.read(folder.current).rollbacks == 1
+    assert ModelFile.read(folder.current).rollbacks == 1

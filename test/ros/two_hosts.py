@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from planet_ros.robot.records import CommandSource
-from planet_ros.run_folder import RunFolder
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
+from planet_ros.store.run_folder import RunFolder
 from rig import Host, options, until
 from robots import QUICK, steps_heard
 
@@ -55,11 +55,11 @@ def test_weights_come_from_another_host_and_control_outlives_the_link(
     robot.wait_for(3)
     learner.resume()
     version, count = steps[-1].version, len(steps)
-    until(lambda: Weights.read(far.model).version > version)
+    until(lambda: ModelFile.read(far.model).version > version)
     robot.wait_for(15)
     assert {step.version for step in steps[count:]} == {version}
 
-    newest = Weights.read(far.model).version
+    newest = ModelFile.read(far.model).version
     other.run("ip", "link", "set", "there", "up")
     until(lambda: steps[-1].version >= newest)
     assert CommandSource.STOP not in {step.source for step in steps}
@@ -68,4 +68,6 @@ def test_weights_come_from_another_host_and_control_outlives_the_link(
     assert (launches[0].interrupt(), near.interrupt()) == (0, 0)
     start({"run.model": '""'}, "--no-learn", "--no-record")
     robot.moves()
-    assert steps[-1].version == Weights.read(RunFolder(tmp_path / "run").current).version >= newest
+    assert (
+        steps[-1].version == ModelFile.read(RunFolder(tmp_path / "run").current).version >= newest
+    )

@@ -9,7 +9,7 @@ import planet_sim
 from planet_ros.cli.main import main
 from planet_ros.config import build
 from planet_ros.errors import PlanetError
-from planet_ros.weights import Weights
+from planet_ros.store.model_file import ModelFile
 from support import TINY
 
 
@@ -70,7 +70,7 @@ def test_a_model_file_cannot_name_a_module_to_import(tmp_path, capsys):
     assert main(["eval", str(path), "--module=worlds", "--episodes=1", "--json"]) == 0
     assert 14 <= json.loads(capsys.readouterr().out)["returns"][0] <= 42
 
-    weights = Weights.read(path)
+    weights = ModelFile.read(path)
     weights.config.sim.__dict__["task"] = "worlds:home/Lamp-v0"
     with pytest.raises(PlanetError, match="plain id"):
-        Weights.from_bytes(weights.to_bytes())
+        ModelFile.from_bytes(weights.to_bytes())

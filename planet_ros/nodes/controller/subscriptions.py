@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from planet_ros.bags.messages import COMMANDS
 from planet_ros.control.sensors import KEPT, LARGE_FRAMES, SensorCache
-from planet_ros.data.messages import COMMANDS
 from planet_ros.nodes.base import LOSSLESS, BaseNode
 from planet_ros.nodes.graph import fitting, message_class, newest, unconnected
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from planet_ros.bags.messages import Message, build_header, build_image, build_message
 from planet_ros.config.interfaces import COUNT, EPISODE
-from planet_ros.data.messages import Message, build, build_header, build_image
 from planet_sim.rover import CAMERA, COMMAND, MARKER, NAMESPACE, ODOMETRY
 from planet_sim.rover.world import Rover
 
@@ -17,8 +17,10 @@ def _message(topic: str, stamp: int, content: object) -> Message:
 
 
 def _twist(forward: float, turn: float) -> object:
-    vectors = (build(GEOMETRY + "Vector3", *each) for each in ((forward, 0, 0), (0, 0, turn)))
-    return build(GEOMETRY + "Twist", *vectors)
+    vectors = (
+        build_message(GEOMETRY + "Vector3", *each) for each in ((forward, 0, 0), (0, 0, turn))
+    )
+    return build_message(GEOMETRY + "Twist", *vectors)
 
 
 def command(stamp: int, forward: float, turn: float) -> Message:
@@ -26,22 +28,26 @@ def command(stamp: int, forward: float, turn: float) -> Message:
 
 
 def episode(stamp: int, number: int) -> Message:
-    return _message(EPISODE, stamp, build(COUNT, number))
+    return _message(EPISODE, stamp, build_message(COUNT, number))
 
 
 def sensed(stamp: int, rover: Rover) -> list[Message]:
     """Odometry, the marker's place as motion capture would give it, and the camera's picture."""
     (x, y, heading), header, unknown = rover.pose, build_header(stamp, "odom"), np.zeros(36)
-    turned = build(GEOMETRY + "Quaternion", 0, 0, math.sin(heading / 2), math.cos(heading / 2))
-    pose = build(GEOMETRY + "Pose", build(GEOMETRY + "Point", x, y, 0), turned)
-    odometry = build(
+    turned = build_message(
+        GEOMETRY + "Quaternion", 0, 0, math.sin(heading / 2), math.cos(heading / 2)
+    )
+    pose = build_message(GEOMETRY + "Pose", build_message(GEOMETRY + "Point", x, y, 0), turned)
+    odometry = build_message(
         "nav_msgs/msg/Odometry",
         header,
         "base_link",
-        build(GEOMETRY + "PoseWithCovariance", pose, unknown),
-        build(GEOMETRY + "TwistWithCovariance", _twist(*rover.twist), unknown),
+        build_message(GEOMETRY + "PoseWithCovariance", pose, unknown),
+        build_message(GEOMETRY + "TwistWithCovariance", _twist(*rover.twist), unknown),
     )
-    marker = build(GEOMETRY + "PointStamped", header, build(GEOMETRY + "Point", *rover.marker, 0))
+    marker = build_message(
+        GEOMETRY + "PointStamped", header, build_message(GEOMETRY + "Point", *rover.marker, 0)
+    )
     return [
         _message(ODOMETRY, stamp, odometry),
         _message(MARKER, stamp, marker),

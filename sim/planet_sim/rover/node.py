@@ -7,8 +7,8 @@ from typing import Any
 from geometry_msgs.msg import Twist
 from rclpy.qos import qos_profile_sensor_data
 
+from planet_ros.bags.messages import Message
 from planet_ros.config.interfaces import IMAGE
-from planet_ros.data.messages import Message
 from planet_ros.nodes.base import BaseNode
 from planet_ros.nodes.graph import message_class
 from planet_sim.rover import COMMAND, NAMESPACE, messages

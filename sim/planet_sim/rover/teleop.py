@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import trange
 
-from planet_ros.data.writer import BagWriter
+from planet_ros.bags.writer import BagWriter
 from planet_sim.rover import messages
 from planet_sim.rover.world import FRAME_RATE, HIGH, LOW, REACH, Rover
 

@@ -1,0 +1,92 @@
+"""Message types without ROS, and one recorded message."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from rosbags.serde import SerdeError
+from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from planet_ros.config.interfaces import ARRAY, FLOAT, IMAGE
+from planet_ros.errors import PlanetError, one_line
+from planet_ros.robot.records import split_stamp
+
+FLOATS = (FLOAT, "std_msgs/msg/Float32")
+IMAGES = (IMAGE, "sensor_msgs/msg/CompressedImage")
+ARRAYS = (ARRAY, "std_msgs/msg/Float32MultiArray")
+TWISTS = ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped")
+COMMANDS = (*TWISTS, "trajectory_msgs/msg/JointTrajectory", *ARRAYS)
+
+
+@cache
+def typestore(ros1: bool = False) -> Typestore:
+    return get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
+
+
+@cache
+def _own_typestore(kind: str, definition: bytes, ros1: bool) -> Typestore:
+    """For a type that only its bag defines."""
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
+    found = get_types_from_msg(definition.decode(), kind)
+    store.register({name: each for name, each in found.items() if name not in store.types})
+    return store
+
+
+def build_message(kind: str, *fields: Any) -> Any:
+    """A standard message from its fields, in order."""
+    return typestore().types[kind](*fields)
+
+
+def build_header(stamp: int, frame_id: str = "") -> Any:
+    time = build_message("builtin_interfaces/msg/Time", *split_stamp(stamp))
+    return build_message("std_msgs/msg/Header", time, frame_id)
+
+
+def build_image(pixels: NDArray[np.uint8], stamp: int, encoding: str = "rgb8") -> Any:
+    height, width, _ = pixels.shape
+    return build_message(
+        IMAGE, build_header(stamp), height, width, encoding, 0, 3 * width, pixels.ravel()
+    )
+
+
+def build_array(values: Sequence[float]) -> Any:
+    return build_message(
+        ARRAY, build_message("std_msgs/msg/MultiArrayLayout", [], 0), np.array(values, float)
+    )
+
+
+class Message(NamedTuple):
+    topic: str
+    type: str
+    received: int  # nanoseconds, on the recorder's clock
+    sent: int  # on the publisher's clock; the same as `received` if the bag does not say
+    data: bytes
+    ros1: bool = False
+    definition: bytes = b""  # of the type, if the bag has it
+
+    @classmethod
+    def of(cls, topic: str, time: int, content: Any) -> "Message":
+        """The recorded form of a message from `build_message`."""
+        kind = content.__msgtype__
+        return cls(topic, kind, time, time, bytes(typestore().serialize_cdr(content, kind)))
+
+    def parse(self) -> Any:
+        store = typestore(self.ros1)
+        if self.type not in store.types and not self.definition:
+            raise PlanetError(
+                f"the bag does not define {self.type}, the type of {self.topic}; record it with "
+                "`ros2 bag record` from Iron or later, or republish it as a standard type"
+            )
+        try:
+            if self.type not in store.types:
+                store = _own_typestore(self.type, self.definition, self.ros1)
+            read = store.deserialize_ros1 if self.ros1 else store.deserialize_cdr
+            return read(self.data, self.type)
+        except (SerdeError, TypesysError, KeyError, IndexError, ValueError) as error:
+            raise PlanetError(
+                f"a message on {self.topic} does not fit its type ({one_line(error)}); record it "
+                "again"
+            ) from None

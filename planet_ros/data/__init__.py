@@ -1,1 +1,0 @@
-"""Bags, episodes and replay. No rclpy."""

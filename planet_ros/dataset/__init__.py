@@ -1,0 +1,1 @@
+"""From bags to the steps that a model trains on."""

@@ -1,0 +1,1 @@
+"""What a run keeps: model files and their versions, the list of bags, and migrations."""
