@@ -62,7 +62,8 @@ def main() -> None:
                     shutil.copyfileobj(source, sink)
             print(storage, "jpeg" if jpeg else "raw", end=" ", flush=True)
             subprocess.run([sys.executable, __file__, folder, "--read"], check=True)
-            shutil.rmtree(folder / "bag")
+            for name in ("bag", "cache"):
+                shutil.rmtree(folder / name)
 
 
 if __name__ == "__main__":

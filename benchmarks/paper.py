@@ -17,6 +17,7 @@ from planet_ros.config import build
 from planet_ros.config.files import read_settings
 from planet_ros.control.exploration import ExplorationPolicy
 from planet_ros.dataset.dataset import Dataset
+from planet_ros.dataset.replay import Replay
 from planet_ros.learning import gate
 from planet_ros.learning.simulated import collect
 from planet_ros.learning.trainer import Trainer
@@ -41,13 +42,14 @@ def main() -> None:
         ]
     data = Dataset(config, folder)
     data.take(bag for path in bags for bag in find_bags(path))
+    replay = Replay(data)
     torch.manual_seed(0)
     trainer = Trainer(WorldModel(config), config)
-    chunks = data.replay.sample(data.held_spans, 30, recipe.chunk, random)[0]
-    windows = data.replay.sample(data.held_spans, 200, gate.CONTEXT + gate.AHEAD, random)[0]
+    chunks = replay.sample(data.held, 30, recipe.chunk, random)[0]
+    windows = replay.sample(data.held, 200, gate.CONTEXT + gate.AHEAD, random)[0]
     print("updates, seconds, held-out loss, open-loop error of frames and of rewards")
     began = time.monotonic()
-    with closing(data.replay):
+    with closing(replay):
         while True:
             model = trainer.acting_model()
             loss = float(world_loss(model, chunks, recipe, WHOLE)[0])
@@ -57,7 +59,7 @@ def main() -> None:
             if trainer.updates >= updates:
                 return
             for _ in range(min(max(trainer.updates, 100), updates - trainer.updates)):
-                batch, _ = data.replay.sample(data.training, recipe.batch, recipe.chunk, random)
+                batch, _ = replay.sample(data.training, recipe.batch, recipe.chunk, random)
                 trainer.update(batch)
 
 

@@ -27,7 +27,7 @@ from std_msgs.msg import Bool
 
 from planet_ros.bags.find import find_bags
 from planet_ros.config import build
-from planet_ros.dataset.bag_contents import read_episodes
+from planet_ros.dataset.cache import read_episodes
 from planet_ros.errors import PlanetError
 from planet_ros.files import dds_profile, write_atomically
 from planet_ros.robot.records import CommandSource

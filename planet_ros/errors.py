@@ -20,3 +20,8 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 def one_line(error: BaseException) -> str:
     """Another library's error text, fit for the middle of a one-line message."""
     return " ".join(str(error).split()) or type(error).__name__
+
+
+def printable(text: str) -> str:
+    """Text from a file or another node, which must not drive the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)

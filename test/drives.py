@@ -7,8 +7,8 @@ from planet_ros.bags.find import find_bags
 from planet_ros.bags.messages import Message, build_header, build_image, build_message, typestore
 from planet_ros.bags.writer import BagWriter
 from planet_ros.config.interfaces import FLOAT
-from planet_ros.dataset.bag_contents import read_episodes
-from support import tiny_config
+from planet_ros.dataset.cache import read_episodes
+from support import Slider, tiny_config
 
 EPOCH = 1_700_000_000
 BASE = {
@@ -19,6 +19,7 @@ BASE = {
     "command.fields": ["linear.x"],
     "command.low": [-1],
     "command.high": [300],
+    "command.hold": 0.5,
     "reward.topic": "/reward",
 }
 
@@ -107,3 +108,16 @@ def _copy(writer, messages, store, convert):
 def episodes_in(path, config=None):
     (bag,) = find_bags(path)
     return read_episodes(bag, config or base_config())
+
+
+def slider_bag(folder, seed, stray=None):
+    """15 steps of the slider under random commands. One reward may be `stray`."""
+    slider, random, messages = Slider(), np.random.default_rng(seed), []
+    image, _ = slider.reset(seed)
+    for step in range(16):
+        messages.append(at(step / 10, "/camera", build_image(image, 0)))
+        image, reward, *_ = slider.step([command := random.uniform(-1, 1)])
+        reward = stray if stray and step == 5 else reward
+        messages.append(at(step / 10 + 0.02, "/cmd_vel", twist(command)))
+        messages.append(at(step / 10 + 0.05, "/reward", build_message(FLOAT, reward)))
+    return write(folder, in_order(messages))

@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from planet_ros.robot.records import Step
 
 HOLD_SECONDS = 0.15  # topics are delivered out of order; this long is left to sort them
 FLUSH_SECONDS = 0.04
+STANDING = 6  # messages of each reward input, that a new bag begins with
 LEAST_FREE_MB = 2  # room to close a bag in, whatever the config says
 
 
@@ -37,9 +39,9 @@ class EpisodeWriter:
         folder.mkdir(parents=True, exist_ok=True)
         self.leftovers = True  # a crash or a full disk may have left a bag open
         # A reward's input may be published only once, and each bag must be whole by itself.
-        self.standing: dict[str, Message | None] = dict.fromkeys(
-            map(config.topic, config.reward.inputs)
-        )
+        self.standing: dict[str, deque[Message]] = {
+            config.topic(name): deque(maxlen=STANDING) for name in config.reward.inputs
+        }
 
     def add(self, message: Message, now: float) -> None:
         self.pending.append((now, message))
@@ -88,7 +90,10 @@ class EpisodeWriter:
         if not self.writer and not self.leftovers and self._has_room():
             self.writer = BagWriter(self.folder, self.robot)
             self.episode, self.opened = step.episode, now
-            self.lead[:0] = filter(None, self.standing.values())
+            for earlier in self.standing.values():
+                # Several show that it is periodic, so that a reader can tell if it has died.
+                for each in earlier if len(earlier) == STANDING else list(earlier)[-1:]:
+                    self.writer.write(each)
         lead, self.lead = self.lead, []
         for each in lead:
             self._write(each)
@@ -97,7 +102,7 @@ class EpisodeWriter:
 
     def _write(self, message: Message) -> None:
         if message.topic in self.standing:
-            self.standing[message.topic] = message
+            self.standing[message.topic].append(message)
         if self.writer:
             self.writer.write(message)
 

@@ -46,9 +46,12 @@ class Bag:
         return total.hexdigest()[:32]
 
     @property
-    def signature(self) -> tuple[Any, ...]:
+    def signature(self) -> str:
         """Changes when the files do, and costs no read."""
-        return tuple((path, (stat := path.stat()).st_size, stat.st_mtime_ns) for path in self.files)
+        facts = [
+            (str(path), (stat := path.stat()).st_size, stat.st_mtime_ns) for path in self.files
+        ]
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]
 
     @property
     def closed(self) -> bool:
@@ -96,7 +99,7 @@ class Bag:
                     )
 
 
-def find_bags(path: Path, skip: Container[str] = ()) -> list[Bag]:
+def find_bags(path: Path, skip: Container[str] = (), deep: bool = True) -> list[Bag]:
     """The bags at or under a path, in natural order. Hidden names are still being written."""
     if path.is_file():
         return [Bag(path, [path])] if path.name.endswith(SUFFIXES) else []
@@ -106,7 +109,7 @@ def find_bags(path: Path, skip: Container[str] = ()) -> list[Bag]:
     recordings: dict[str, list[Path]] = {}
     for entry in sorted(entries, key=_natural):
         if entry.is_dir() or entry.suffix == ".bag":
-            bags += find_bags(entry)
+            bags += find_bags(entry) if deep or entry.is_file() else []
         elif entry.name.endswith(SUFFIXES) and entry.with_suffix("") not in entries:
             # Splits of one recording differ only in their last number.
             name = re.sub(r"_\d+(\.\w+)(\.zstd)?$", r"\1", entry.name)
@@ -122,7 +125,7 @@ class BagWatcher:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.settled: set[str] = set()  # folders with metadata, which need no second look
-        self.seen: set[tuple[Any, ...]] = set()
+        self.seen: set[str] = set()
 
     def closed_bags(self) -> list[Bag]:
         found = []
@@ -137,7 +140,7 @@ class BagWatcher:
 
 
 def require_bags(path: str | Path) -> list[Bag]:
-    path = Path(path).expanduser().absolute()
+    path = Path(os.path.abspath(os.path.expanduser(path)))
     if not (bags := find_bags(path)):
         cause = "holds no .mcap, .db3 or .bag file" if path.exists() else "does not exist"
         raise PlanetError(f"{path} {cause}; give a bag, or a folder of bags")

@@ -17,6 +17,7 @@ from planet_ros.robot.records import split_stamp
 FLOATS = (FLOAT, "std_msgs/msg/Float32")
 IMAGES = (IMAGE, "sensor_msgs/msg/CompressedImage")
 ARRAYS = (ARRAY, "std_msgs/msg/Float32MultiArray")
+JOINT_STATE, ODOMETRY = "sensor_msgs/msg/JointState", "nav_msgs/msg/Odometry"
 TWISTS = ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped")
 COMMANDS = (*TWISTS, "trajectory_msgs/msg/JointTrajectory", *ARRAYS)
 

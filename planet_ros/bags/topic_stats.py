@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from planet_ros.bags.find import Bag
-from planet_ros.bags.messages import ARRAYS, COMMANDS, IMAGES, TWISTS, Message
+from planet_ros.bags.messages import ARRAYS, COMMANDS, IMAGES, JOINT_STATE, TWISTS, Message
 from planet_ros.config.interfaces import TOPICS, is_named
 from planet_ros.config.robot import TWIST_FIELDS
 from planet_ros.errors import PlanetError
@@ -17,6 +17,7 @@ from planet_ros.robot import commands
 from planet_ros.robot.images import decode
 
 ARRAY_BYTES = 1024  # a longer array is no command
+JOINT_STATES = 200
 GAP = 3  # usual intervals without a message
 
 
@@ -28,12 +29,15 @@ class TopicStats:
     intervals: "array[float]" = field(default_factory=lambda: array("f"))  # in seconds
     picture: str = ""  # size and encoding of the first image, or why it cannot be used
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # of each command field
+    joint_states: list[tuple[float, Any]] = field(default_factory=list)  # the first, with times
 
     def add(self, message: Message) -> None:
         self.count += 1
         with suppress(PlanetError):
             if self.type in IMAGES and not self.picture:
                 self.picture = _describe_image(message)
+            elif self.type == JOINT_STATE and len(self.joint_states) < JOINT_STATES:
+                self.joint_states.append((message.received / 1e9, message.parse()))
             elif self.type in COMMANDS and (
                 self.type not in ARRAYS or (not self.ours and len(message.data) < ARRAY_BYTES)
             ):
@@ -42,8 +46,8 @@ class TopicStats:
     def _add_command(self, message: Any) -> None:
         names = TWIST_FIELDS if self.type in TWISTS else getattr(message, "joint_names", None)
         names = names or [f"value{index}" for index in range(len(getattr(message, "data", ())))]
-        for _, values in commands.read(message, names):
-            for name, value in zip(names, values, strict=True):
+        for point in commands.read(message, names):
+            for name, value in zip(names, point.values, strict=True):
                 if -np.inf < value < np.inf:
                     low, high = self.ranges.get(name, (value, value))
                     self.ranges[name] = float(min(low, value)), float(max(high, value))

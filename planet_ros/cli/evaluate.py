@@ -5,13 +5,13 @@ import json
 import statistics
 
 import torch
-from tqdm import trange
 
 from planet_ros.agent import Agent
 from planet_ros.config import build, flatten
 from planet_ros.errors import PlanetError
 from planet_ros.learning.simulated import evaluate
 from planet_ros.model.hardware import planning_threads
+from planet_ros.progress import Progress
 
 
 def main(args: argparse.Namespace) -> int:
@@ -23,8 +23,11 @@ def main(args: argparse.Namespace) -> int:
     torch.set_num_threads(planning_threads(agent.config))
     torch.manual_seed(args.seed)
     with PixelTask(build(flatten(agent.config) | {"sim.module": args.module})) as env:
-        episodes = trange(args.episodes, desc=agent.config.sim.task, unit="episode")
-        returns = [evaluate(agent, env, args.seed, episode) for episode in episodes]
+        returns = []
+        with Progress(agent.config.sim.task, args.episodes, "episode") as progress:
+            for episode in range(args.episodes):
+                returns.append(evaluate(agent, env, args.seed, episode))
+                progress.advance()
     if args.json:
         print(json.dumps({"returns": returns}))
     else:

@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -15,23 +16,25 @@ from planet_ros.bags.find import Bag, require_bags
 from planet_ros.bags.topic_stats import TopicStats, topic_stats
 from planet_ros.config import Config, build
 from planet_ros.config.interfaces import STEP, is_named
-from planet_ros.dataset.bag_contents import EpisodeReader
-from planet_ros.errors import PlanetError
+from planet_ros.dataset.cache import Cache
+from planet_ros.dataset.evidence import rival_publishers
+from planet_ros.errors import PlanetError, printable
 from planet_ros.launching.settings import load_settings, with_robot
 from planet_ros.robot.observation import Frame
+from planet_ros.store.manifest import Manifest
 
 PICTURES, ZOOM = 8, 3
 
 
 def main(args: argparse.Namespace) -> int:
-    bags = require_bags(args.bag)
+    bags = list({bag.digest: bag for bag in reversed(require_bags(args.bag))}.values())[::-1]
     config = build(with_robot(load_settings(args.config, [], {}))) if args.config else None
     topics = topic_stats(bags)
     problems = [problem for bag in bags for problem in bag.problems]
     if problems and not topics:
         raise PlanetError(f"{problems[0]}; is it a bag?")
     report: dict[str, Any] = {"topics": {name: _counted(each) for name, each in topics.items()}}
-    report["details"] = {name: _details(each) for name, each in topics.items()}
+    report["details"] = {name: _details(name, each) for name, each in topics.items()}
     frames: list[Frame] = []
     if settings := draft(topics):
         report["draft"] = as_text(settings)
@@ -56,13 +59,14 @@ def _counted(topic: TopicStats) -> dict[str, Any]:
     return {"type": topic.type, "count": topic.count}
 
 
-def _details(topic: TopicStats) -> dict[str, Any]:
+def _details(name: str, topic: TopicStats) -> dict[str, Any]:
     return {
         "rate": round(topic.rate, 2),
         "gaps": len(topic.gaps),
         "longest_gap": round(max(topic.gaps, default=0), 3),
         "image": topic.picture,
         "ranges": topic.ranges,
+        "problem": rival_publishers(name, topic.joint_states),
     }
 
 
@@ -70,21 +74,30 @@ def _steps(
     bags: list[Bag], config: Config, frames: list[Frame], problems: list[str]
 ) -> dict[str, Any]:
     """Also fills `frames` with an even sample, and `problems` with the bags that cannot be used."""
-    reader, usable, seen = EpisodeReader(config), 0, 0
+    manifest, seen = Manifest(config.gate), 0
     dropped: Counter[str] = Counter()
     random = np.random.default_rng(0)
-    for bag in bags:
-        try:
-            for episode in reader.read(bag, dropped):
-                usable += episode.steps
-                for frame in episode.frames:
-                    if (seen := seen + 1) <= PICTURES:
-                        frames.append(frame.copy())
-                    elif (place := random.integers(seen)) < PICTURES:
-                        frames[place] = frame.copy()
-        except PlanetError as error:
-            problems.append(f"{bag.path.name} cannot be learned from: {error}")
-    return {"rate": config.rate, "usable": usable, "dropped": dict(dropped.most_common())}
+    with tempfile.TemporaryDirectory() as scratch:
+        cache = Cache(config, Path(scratch))
+        for bag in bags:
+            try:
+                decoded = cache.load(bag, bag.digest)
+            except PlanetError as error:
+                problems.append(f"{bag.path.name} cannot be learned from: {error}")
+                continue
+            rows = decoded.rows()
+            usable = ~np.isnan(rows["reward"])
+            for number, marks in decoded.header["episodes"]:
+                manifest.place(marks, int(usable[rows["episode"] == number].sum()), False)
+            dropped += decoded.dropped
+            for row in np.flatnonzero(usable):
+                if (seen := seen + 1) <= PICTURES:
+                    frames.append(decoded.frames(int(row), 1)[0])
+                elif (place := random.integers(seen)) < PICTURES:
+                    frames[place] = decoded.frames(int(row), 1)[0]
+            cache.keep_only(())
+    steps = sum(episode.steps for episode in manifest.episodes)
+    return {"rate": config.rate, "usable": steps, "dropped": dict(dropped.most_common())}
 
 
 def _text(report: dict[str, Any]) -> str:
@@ -93,7 +106,7 @@ def _text(report: dict[str, Any]) -> str:
         details = report["details"][name]
         rate = f"{details['rate']:7.1f} Hz" if details["rate"] else " " * 10
         lines.append(f"{name:{width}} {topic['count']:8} {rate}  {topic['type']}")
-        notes = [details["image"]]
+        notes = [details["image"], details["problem"]]
         notes += [f"{k} {a:.4g} to {b:.4g}" for k, (a, b) in details["ranges"].items() if a or b]
         if details["gaps"]:
             notes.append(f"{details['gaps']} gaps, the longest {details['longest_gap']:g} s")
@@ -108,8 +121,7 @@ def _text(report: dict[str, Any]) -> str:
         lines.append("\nThe controller's steps are here. To count them, give its --config.")
     elif not steps:
         lines.append("\nThere is no camera with commands to draft a config from.")
-    # A bag's strings must not drive the terminal.
-    return "\n".join("".join(c if c.isprintable() or c == "\n" else "?" for c in x) for x in lines)
+    return printable("\n".join(lines))
 
 
 def _save_picture(frames: list[Frame], path: Path) -> None:

@@ -77,7 +77,9 @@ def make_parser() -> argparse.ArgumentParser:
     run.add_argument("--duration", type=at_least(0, float), metavar="S", help="end after S seconds")
     run.add_argument("--gif", metavar="FILE", help="at the end, save the first episode's frames")
     train.add_argument("--bags", nargs="+", default=[], metavar="PATH", help="bags, or folders")
-    train.add_argument("--updates", type=at_least(1), metavar="N", help="on bags, in all")
+    train.add_argument(
+        "--updates", type=at_least(1), metavar="N", help="on bags, in all for this reward"
+    )
 
     evaluate = command("eval", "evaluate", "score a model in the simulator, with no noise")
     evaluate.add_argument("model", metavar="MODEL")
@@ -94,6 +96,11 @@ def make_parser() -> argparse.ArgumentParser:
     report.add_argument("--out", metavar="FILE", help="(RUN_DIR/report.html)")
     report.add_argument("--model", metavar="FILE", help="to predict with (the run's newest)")
     report.add_argument("--config", metavar="FILE", help="for bags that no learner has read")
+    models = command("models", "models", "list a run's models, pin one, or roll back to one")
+    models.add_argument("run_dir", metavar="RUN_DIR")
+    models.add_argument("--pin", metavar="VERSION", help="never prune it")
+    models.add_argument("--unpin", metavar="VERSION", help="let it be pruned")
+    models.add_argument("--roll-back", metavar="VERSION", help="drive with it, and pause swaps")
     rover = command("rover", "rover", "run a simulated wheeled robot, or record its driver")
     rover.add_argument("--record", metavar="DIR", help="write teleop bags there, with no ROS")
     rover.add_argument("--minutes", type=at_least(0.01, float), default=30, help="to record (30)")
@@ -106,7 +113,7 @@ def make_parser() -> argparse.ArgumentParser:
         sub = command(name, "remote", summary)
         sub.add_argument("--namespace", help="of the controller (default: /)")
         sub.set_defaults(service=f"~/{name.replace('-', '_')}")
-    for sub in (evaluate, inspect, bench, status):
+    for sub in (evaluate, inspect, bench, status, models):
         sub.add_argument("--json", action="store_true", help="print JSON")
     return parser
 

@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from planet_ros.config import build
+from planet_ros.errors import printable
 from planet_ros.files import dds_profile
 from planet_ros.launching.supervisor import require_ros
 
@@ -36,5 +37,4 @@ def _text(statuses: dict[str, dict[str, Any]]) -> str:
         lines.append(
             "    " + ", ".join(f"{key} {value}" for key, value in figures.items() if value)
         )
-    # Another node's text must not drive the terminal.
-    return "\n".join("".join(c if c.isprintable() else "?" for c in x) for x in lines if x.strip())
+    return printable("\n".join(filter(str.strip, lines)))

@@ -1,10 +1,12 @@
 """Config files: ROS 2 parameter files, or the same keys with no wrapper."""
 
 import os
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.nodes import CollectionNode, MappingNode
 
 from planet_ros.config.settings import Settings, flatten
 from planet_ros.errors import PlanetError, one_line, suggestion
@@ -57,16 +59,18 @@ def _unwrap(tree: dict[str, Any], path: Path) -> dict[str, Any]:
 def parse(text: str | bytes, source: str) -> Any:
     """YAML 1.2, in which `1e-3` is a number and a repeated key is an error."""
     try:
-        tree = YAML(typ="safe", pure=True).load(text)
-    except (YAMLError, RecursionError, ValueError) as error:
+        # Counted before anything is built, as aliases and merge keys multiply.
+        nodes = [YAML(typ="safe", pure=True).compose(text)]
+        for node in nodes:
+            if len(nodes) > MAX_VALUES:
+                raise PlanetError(f"{source} has over {MAX_VALUES} values; is it a config file?")
+            if isinstance(node, CollectionNode):
+                nodes.extend(chain(*node.value) if isinstance(node, MappingNode) else node.value)
+        return YAML(typ="safe", pure=True).load(text)
+    except PlanetError:
+        raise
+    except Exception as error:  # a tag such as `!!bool` fails in whichever way its parser does
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
-        cause = getattr(error, "problem", None) or one_line(error)
+        cause = getattr(error, "problem", None) or f"cannot read {one_line(error)}"
         raise PlanetError(f"{source} is not valid YAML{where}: {cause}; correct it") from None
-    values = [tree]
-    for value in values:
-        if len(values) > MAX_VALUES:
-            raise PlanetError(f"{source} has over {MAX_VALUES} values; is it a config file?")
-        if isinstance(value, dict | list):
-            values.extend(value.values() if isinstance(value, dict) else value)
-    return tree

@@ -86,7 +86,12 @@ class Command(Section):
     frame_id: str = setting(
         "", "Gives a TwistStamped this frame and our time, as MoveIt Servo needs. Unset: no stamp."
     )
-    hold: float = setting(0.5, "Seconds for which the robot obeys a velocity. 0: for ever.", 0, 60)
+    hold: float = setting(
+        0.5,
+        "Seconds that a velocity stands. 0: for ever. Unset: [checked](bags.md#pairing).",
+        0,
+        60,
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -122,6 +127,10 @@ class Command(Section):
     @property
     def positions(self) -> bool:
         return self.mode == "position"
+
+    @property
+    def hold_stated(self) -> bool:
+        return "hold" in self.model_fields_set
 
 
 class Reward(Section):

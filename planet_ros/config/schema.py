@@ -53,6 +53,7 @@ class Run(Section):
     namespace: Annotated[str, Field(pattern=rf"^/?({NAME})?$")] = setting(
         "", "Namespace of the nodes. In simulation it is placed under `/planet_sim`."
     )
+    cache_gb: float = setting(32.0, "Most disk space for decoded bags.", 1e-6)
     nodes: tuple[str, ...] = setting((), "Set by the launcher: the nodes that it started.")
     token: str = setting("", "Set by the launcher: marks the frames of its own bridge.")
 
@@ -142,9 +143,11 @@ class Training(Section):
 
 
 class Gate(Section):
-    hold_every: int = setting(4, "Every n-th episode is held out for a while.", 2)
-    held: int = setting(3, "Episodes held out at once; older ones join the training data.", 1)
-    held_share: float = setting(0.0, "Or this share of them, if more. From `--bags`: 0.1.", 0, 0.5)
+    hold_every: int = setting(4, "Episodes n, 4n, 9n and so on are held out for good.", 2)
+    held: int = setting(3, "The gate judges on this many of the newest held-out episodes.", 1)
+    held_share: float = setting(
+        0.0, "Least share held out, all of it judged on. From `--bags`: 0.1.", 0, 0.5
+    )
     error_ratio: float = setting(1.3, "Most held-out error, over the best model's.", 1)
     plan_quality: float = setting(0.3, "Least plan quality: 0 is random, 1 the best model.", -9, 1)
     plans_from: int = setting(2000, "Updates of a new model before its plans are judged.", 0)

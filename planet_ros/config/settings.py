@@ -87,6 +87,8 @@ def build(settings: Mapping[str, Any]) -> Config:
             raise PlanetError(f"unknown setting '{key}'; {suggestion(generic(key), known)}")
         if isinstance(value, bool) and field.annotation is not bool:
             raise PlanetError(f"bad setting {key}: {value!r} is not a valid value; see its type")
+        if isinstance(value, int | float) and field.annotation is int and abs(value) >= 2**63:
+            raise PlanetError(f"bad setting {key}: it is too large; see its range")
         *path, name = key.split(".")
         section = tree
         for part in path:

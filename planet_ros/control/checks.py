@@ -93,5 +93,8 @@ def safety_checks(
 
 def worst_failure(checks: list[Check]) -> Failure | None:
     """The first failure of those with the strongest response."""
-    failures = (Failure(c.name, c.response, text) for c in checks if (text := c.problem()))
-    return max(failures, key=lambda failure: failure.response, default=None)
+    worst = None
+    for name, response, problem in checks:
+        if (worst is None or response > worst.response) and (text := problem()):
+            worst = Failure(name, response, text)
+    return worst

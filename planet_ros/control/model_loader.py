@@ -13,11 +13,11 @@ from planet_ros.agent import Agent
 from planet_ros.config import Config, check_match
 from planet_ros.control.exploration import HISTORY, ExplorationPolicy
 from planet_ros.errors import PlanetError
-from planet_ros.files import write_atomically
 from planet_ros.model.world import WorldModel
 from planet_ros.robot.limiter import Limiter
 from planet_ros.robot.observation import Observation
 from planet_ros.store.model_file import ModelFile
+from planet_ros.store.models import ModelStore, Stored
 from planet_ros.store.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -32,33 +32,23 @@ class ModelLoader:
     def __init__(
         self, config: Config, folder: RunFolder, yield_to_tick: Callable[[], object] = lambda: None
     ) -> None:
-        self.config, self.folder, self.yield_to_tick = config, folder, yield_to_tick
+        self.config, self.store, self.yield_to_tick = config, ModelStore(folder), yield_to_tick
         self.current: ModelFile | None = None  # the last accepted, without its tensors
         self.data = b""  # its file
-        self.previous = folder.previous.read_bytes() if folder.previous.exists() else b""
-        self.paused = folder.paused.exists()
+        pointers = self.store.pointers()
+        self.paused, self.rollbacks_seen = pointers.paused, pointers.rollbacks
         self.waiting = b""  # the newest weights that came while paused
         self.ready: queue.SimpleQueue[tuple[Agent, int]] = queue.SimpleQueue()
         self.swaps = self.refused = 0
         self.problem = ""
 
-    def start_from(self, given: ModelFile | None) -> None:
-        """The given model, else the stored one. Neither undoes a rollback."""
-        try:
-            stored = ModelFile.read(self.folder.current) if self.folder.current.exists() else None
-        except PlanetError:
-            if not given:
-                raise
-            stored = None
-        weights = given or stored
-        if given and stored and stored.rollbacks > given.rollbacks and given.related(stored):
-            weights = replace(given, rollbacks=stored.rollbacks)
-            if given.version > stored.version:
-                log.warning("version %d was rolled back, so it is not used", given.version)
-                weights = stored
-        if weights:
-            check_match(self.config, weights.config)
-            self._offer(self._build(weights), weights, weights.to_bytes())
+    def start_from(self, given: Stored | None) -> None:
+        """With the model that the store chooses."""
+        if stored := self.store.current(given):
+            check_match(self.config, (model := stored.model).config)
+            self._offer(self._build(model), model, model.to_bytes())
+            with self._storing():
+                self.store.set_driving(model, start=True)
 
     def prepare(self, data: bytes) -> None:
         """Make weights ready, or say why not."""
@@ -79,11 +69,8 @@ class ModelLoader:
         except PlanetError as error:
             self.refuse(str(error))
             return
-        self.previous = self.data
         with self._storing():
-            if self.previous:
-                write_atomically(self.folder.previous, self.previous)
-            write_atomically(self.folder.current, data)
+            self.store.set_driving(weights)
         self._offer(agent, weights, data)
 
     def refuse(self, cause: str) -> None:
@@ -94,11 +81,11 @@ class ModelLoader:
     def pause(self) -> str:
         self.paused = True
         with self._storing():
-            write_atomically(self.folder.paused, b"")
+            self.store.set_paused(True)
         return self.problem or "swaps are paused, also after a restart"
 
     def resume(self) -> str:
-        self.folder.paused.unlink(missing_ok=True)
+        self.store.set_paused(False)
         self.paused, data, self.waiting = False, self.waiting, b""
         if data:
             self.prepare(data)
@@ -106,22 +93,27 @@ class ModelLoader:
 
     def roll_back(self) -> str:
         """Drive with the model before the current one, and pause swaps."""
-        earlier, current = self._parse(self.previous) if self.previous else None, self.current
-        if not (earlier and current and current.succeeds(earlier)):
-            raise PlanetError("there is no earlier model of this run; restart with `model:=FILE`")
-        earlier = replace(earlier, rollbacks=current.rollbacks + 1)
-        self._offer(self._build(earlier), earlier, earlier.to_bytes())
-        self.previous = self.waiting = b""
-        self.pause()
-        unpaused = self.problem
-        with self._storing():  # by renaming first, which a full disk allows
-            if self.folder.current.exists():
-                self.folder.current.replace(self.folder.rejected)
-            if self.folder.previous.exists():
-                self.folder.previous.replace(self.folder.current)
-            write_atomically(self.folder.current, self.data)
-        self.problem = self.problem or unpaused
+        if not self.current:
+            raise PlanetError("there is no model; give one with `model:=FILE`")
+        earlier, current = self.store.previous(self.current), self.current
+        self._return_to(earlier.after_rollbacks(current.rollbacks + 1))
+        with self._storing():
+            self.store.roll_back(earlier, current)
         return self.problem or f"back at version {earlier.version}; swaps are paused until resumed"
+
+    def follow_store(self) -> bool:
+        """Take up a rollback that `planet models` has made. Returns whether there was one."""
+        seen, self.rollbacks_seen = self.rollbacks_seen, self.store.pointers().rollbacks
+        if not self.current or self.rollbacks_seen in (seen, self.current.rollbacks):
+            return False
+        if stored := self.store.driving():
+            self._return_to(stored.model)
+        return bool(stored)
+
+    def _return_to(self, model: ModelFile) -> None:
+        check_match(self.config, model.config)
+        self._offer(self._build(model), model, model.to_bytes())
+        self.paused, self.waiting = True, b""
 
     def install(self, policy: ExplorationPolicy) -> bool:
         """Returns whether there was a new model."""

@@ -99,7 +99,7 @@ class SensorCache:
             self.other_at, self.other_reliable = now - waited, reliable
             if not self.applied_topic:
                 try:
-                    self.history.add(now, message)
+                    self.history.add(now, message, self._stamp_time(now))
                 except PlanetError:
                     self.history.add_command(now, np.full(self.config.action_size, np.nan))
                 self._forget(now)
@@ -107,7 +107,7 @@ class SensorCache:
     def add_applied(self, message: Any) -> None:
         with self.lock:
             try:
-                self.history.add(now := self.clock(), message)
+                self.history.add(now := self.clock(), message, self._stamp_time(now))
             except PlanetError as error:
                 self.unreadable = f"on {self.applied_topic}, {error}"
                 return
@@ -115,6 +115,9 @@ class SensorCache:
             self.unreadable, self.echo_due = "", math.inf
             # Nav2's collision monitor falls silent while it holds a robot at zero.
             self.held_back = not self.joints and not self.history.command(now).any()
+
+    def _stamp_time(self, now: float) -> float:
+        return time.time() if self.clock is time.monotonic else now
 
     def _forget(self, now: float) -> None:
         self.history.forget(now - 2 * self.config.freshness - 1)
@@ -148,7 +151,7 @@ class SensorCache:
     def last_command(self) -> Vector:
         """The command that the robot has now. An unknown position is NaN."""
         with self.lock:
-            return self.history.command(self.clock())
+            return self.history.target(self.clock())
 
     def applied_command(self) -> Vector | None:
         """The same, if a topic of its own says so."""

@@ -1,20 +1,28 @@
-"""Episodes from a bag: which of its topics are what, and which pairing applies."""
+"""One pass over a bag: which of its topics are what, and which pairing applies."""
 
 import json
-from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import closing
-from pathlib import Path
 
 from planet_ros.bags.find import Bag
-from planet_ros.bags.messages import COMMANDS, FLOATS, IMAGES, Message
+from planet_ros.bags.messages import COMMANDS, FLOATS, IMAGES, JOINT_STATE, ODOMETRY, Message
 from planet_ros.bags.writer import ROBOT_KEY
 from planet_ros.config import Config, describe_robot
-from planet_ros.config.interfaces import ARRAY, COUNT, EPISODE, FRAME, IMAGE, SCORE, STEP
+from planet_ros.config.interfaces import (
+    ARRAY,
+    CLOCK,
+    COUNT,
+    EPISODE,
+    FRAME,
+    IMAGE,
+    SCORE,
+    STEP,
+    is_named,
+)
 from planet_ros.dataset import rewards
+from planet_ros.dataset.clock import SimClock, steady
 from planet_ros.dataset.controller_bag import controller_rows
-from planet_ros.dataset.pairing import Episode, Reward, Row, pair
-from planet_ros.dataset.series import Spool, TopicSeries, steady
+from planet_ros.dataset.pairing import Reward, Row
+from planet_ros.dataset.series import Spool, TopicSeries
 from planet_ros.dataset.teleop_bag import TeleopBag
 from planet_ros.errors import PlanetError
 
@@ -25,56 +33,63 @@ REWARD_FIX = (
 )
 
 
-class EpisodeReader:
-    """Loads the reward's code once, so that every bag of a run is labelled alike."""
+class BagContents:
+    """Every topic that the config needs, in a spool. Without `decode` it gives rewards only."""
 
-    def __init__(self, config: Config, scratch: Path | None = None) -> None:
-        self.config, self.scratch = config, scratch
-        self.function = rewards.load_function(config.reward)
-
-    def read(self, bag: Bag, dropped: Counter[str]) -> Iterator[Episode]:
-        """The bag's episodes. `dropped` counts the steps that are left out, by cause."""
-        _check_robot(bag, self.config)
-        with closing(Spool(self.scratch)) as spool:
-            contents = _Contents(bag, self.config, spool)
-            rows = contents.rows()
-            yield from pair(rows, contents.reward(self.function), dropped)
-
-
-def read_episodes(bag: Bag, config: Config) -> tuple[list[Episode], Counter[str]]:
-    """All episodes of a short bag, and the steps dropped for each cause."""
-    dropped: Counter[str] = Counter()
-    return list(EpisodeReader(config).read(bag, dropped)), dropped
-
-
-class _Contents:
-    """What one pass over a bag finds."""
-
-    def __init__(self, bag: Bag, config: Config, spool: Spool) -> None:
-        self.bag, self.config = bag, config
-        self.namespace = config.namespace
-        self.teleop = TeleopBag(config, spool)
+    def __init__(self, bag: Bag, config: Config, spool: Spool, decode: bool = True) -> None:
+        _check_robot(bag, config)
+        self.bag, self.config, self.spool, self.decode = bag, config, spool, decode
         self.types: dict[str, str] = {}  # of every topic
-        self.tracks: dict[str, TopicSeries] = {}
+        self.clock_topic = config.topic(CLOCK)
+        self.clock: SimClock | None = None
+        if not self._read():
+            self.clock = SimClock(bag.read(self._is_clock))
+            self._read()
+        self.namespace = self._controller() if self.controllers else config.namespace
+        for series in self.series.values():
+            series.by_sending = bool(self.controllers)
+
+    def _read(self) -> bool:
+        """False if it must begin again, once the bag's `/clock` has been read."""
+        self.teleop = TeleopBag(self.config, self.spool)
+        self.series: dict[str, TopicSeries] = {}
         self.controllers: set[str] = set()  # their namespaces
-        main, *extras = (config.topic(camera.topic) for camera in config.cameras)
-        for message in steady(bag.read(self._wanted)):
+        main, *extras = (self.config.topic(camera.topic) for camera in self.config.cameras)
+        retime = self.clock and self.clock.runs and not self._has_steps and self.clock.retime
+        for message in steady(self.bag.read(self._wanted)):
             topic = _rooted(message.topic)
-            if topic == main and message.type in IMAGES and not self.controllers:
+            if topic == self.clock_topic and not self.clock and not self._has_steps:
+                return False
+            if retime:
+                message = retime(message)
+            if self.decode and topic == main and message.type in IMAGES and not self.controllers:
                 self.teleop.see(message)
             if topic in (main, *extras) and not self._is_input(topic):
                 message = message._replace(data=b"")  # too large to keep, so only its time is
-            if topic not in self.tracks:
-                self.tracks[topic] = TopicSeries(spool, message)
+            if topic not in self.series:
+                self.series[topic] = TopicSeries(self.spool, message)
                 space = topic.rpartition("/")[0]
-                if {f"{space}/{STEP}", f"{space}/{FRAME}"} <= self.tracks.keys():
+                if {f"{space}/{STEP}", f"{space}/{FRAME}"} <= self.series.keys():
                     self.controllers.add(space)
-            self.tracks[topic].add(message)
+            self.series[topic].add(message)
         self.teleop.see(None)
+        return True
+
+    @property
+    def _has_steps(self) -> bool:
+        """A controller has ticked by the right clock already."""
+        return any(kind == ARRAY and is_named(topic, STEP) for topic, kind in self.types.items())
+
+    def _is_clock(self, topic: str, kind: str) -> bool:
+        self.types[_rooted(topic)] = kind
+        return (_rooted(topic), kind) == (self.clock_topic, "rosgraph_msgs/msg/Clock")
 
     def _wanted(self, topic: str, kind: str) -> bool:
+        if self._is_clock(topic, kind) and not self.clock:
+            return True
         topic, config = _rooted(topic), self.config
-        self.types[topic] = kind
+        if self.decode and kind in (JOINT_STATE, ODOMETRY):  # as evidence
+            return True
         names = [config.command.topic, config.command.applied_topic or EPISODE, EPISODE]
         names += [each.topic for each in config.cameras] + [
             each.topic for each in config.state_inputs
@@ -88,40 +103,41 @@ class _Contents:
 
     def rows(self) -> Iterator[Row]:
         if self.controllers:
-            self.namespace = self._controller()
-            for track in self.tracks.values():
-                track.by_sending = True
-            steps, frames = (self._track(name, "run.namespace") for name in (STEP, FRAME))
+            steps, frames = (self._series(name, "run.namespace") for name in (STEP, FRAME))
             return controller_rows(steps, frames, self.config)
         config = self.config
-        self._track(config.camera.topic, "camera.topic", IMAGES)
+        self._series(config.camera.topic, "camera.topic", IMAGES)
         for camera in config.cameras[1:]:
-            track = self._track(camera.topic, "the extra camera's topic", IMAGES)
-            self.teleop.add_camera(camera, track, self._again(track.example.topic))
+            series = self._series(camera.topic, "the extra camera's topic", IMAGES)
+            self.teleop.add_camera(camera, series, self._again(series.example.topic))
         driven = config.command.applied_topic or config.command.topic
-        commands = self._track(driven, "command.topic or command.applied_topic", COMMANDS)
+        commands = self._series(driven, "command.topic or command.applied_topic", COMMANDS)
         state = {
-            each.topic: self._track(each.topic, "the state input's topic")
+            each.topic: self._series(each.topic, "the state input's topic")
             for each in config.state_inputs
         }
-        resets = self.tracks.get(self._full(EPISODE))
-        return self.teleop.rows(
-            commands, resets if resets and resets.example.type == COUNT else None, state
-        )
+        resets = self.series.get(self._full(EPISODE))
+        reports = [e for e in self.series.values() if e.example.type in (JOINT_STATE, ODOMETRY)]
+        joints = [each for each in state.values() if each.example.type == JOINT_STATE]
+        if config.command.positions:
+            measured = self.series.get(self._full(config.command.joints_topic))
+            joints += [measured] if measured and measured.example.type == JOINT_STATE else []
+        resets = resets if resets and resets.example.type == COUNT else None
+        return self.teleop.rows(commands, resets, state, reports, joints)
 
     def reward(self, function: rewards.Function | None) -> Reward:
         settings = self.config.reward
         if function:
-            inputs = {name: self._track(name, "reward.inputs") for name in settings.inputs}
+            inputs = {name: self._series(name, "reward.inputs") for name in settings.inputs}
             return rewards.computed(function, inputs)
         if not settings.topic:
             return lambda *_: 0.0
-        if self.controllers and (scores := self.tracks.get(self._full(SCORE))):
+        if self.controllers and (scores := self.series.get(self._full(SCORE))):
             return rewards.scored(scores)
-        track = self.tracks.get(self._full(settings.topic))
-        if not track or track.example.type not in FLOATS:
+        series = self.series.get(self._full(settings.topic))
+        if not series or series.example.type not in FLOATS:
             raise PlanetError(f"it has no reward on {self._full(settings.topic)}; {REWARD_FIX}")
-        return rewards.summed(track)
+        return rewards.summed(series)
 
     def _again(self, wanted: str) -> Iterator[Message]:
         return self.bag.read(lambda topic, _: topic == wanted)
@@ -130,10 +146,10 @@ class _Contents:
         relative = self.config.sim.task or name[0] != "/"
         return self.namespace + _rooted(name) if relative else name
 
-    def _track(self, name: str, setting: str, kinds: Collection[str] = ()) -> TopicSeries:
-        track = self.tracks.get(self._full(name))
-        if track and (not kinds or track.example.type in kinds):
-            return track
+    def _series(self, name: str, setting: str, kinds: Collection[str] = ()) -> TopicSeries:
+        series = self.series.get(self._full(name))
+        if series and (not kinds or series.example.type in kinds):
+            return series
         if self.bag.problems:
             raise PlanetError(f"{self.bag.problems[0]}; record it again")
         likely = [topic for topic, kind in self.types.items() if not kinds or kind in kinds]
@@ -144,8 +160,8 @@ class _Contents:
 
     def _controller(self) -> str:
         """Where the bag's controller ran: in the config's namespace, or the only one there is."""
-        if self.namespace in self.controllers:
-            return self.namespace
+        if self.config.namespace in self.controllers:
+            return self.config.namespace
         if len(self.controllers) > 1:
             names = ", ".join(sorted(self.controllers))
             raise PlanetError(f"it holds several controllers ({names}); set run.namespace")

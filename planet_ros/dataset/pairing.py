@@ -1,33 +1,19 @@
 """The pairing rule: row t is a frame, the motion that caused it, and the reward since t - 1."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from planet_ros.config import Config
+from planet_ros.robot.commands import MotionScale
 from planet_ros.robot.observation import Observation
 
-LONGEST = 1024  # rows of an episode that are held in memory at once
-
-
-@dataclass(frozen=True)
-class Episode:
-    """An unbroken stretch of steps. Row 0 has no known motion or reward, and holds zeros."""
-
-    frames: NDArray[np.uint8]  # (time, cameras x 64, 64, 3)
-    readings: NDArray[np.float64]  # (time, state)
-    motions: NDArray[np.float64]  # (time, command)
-    rewards: NDArray[np.float64]  # (time,)
-    number: int
-    end: int  # stamp of its last step, in microseconds
-    externally_driven: bool = False  # someone other than the controller drove
-
-    @property
-    def steps(self) -> int:
-        return len(self.frames) - 1
+BEYOND_LIMITS = "a command far beyond command.low, command.high or command.speed"
+# In half ranges from the middle. A stream of positions jitters, so its speeds get more room.
+FAR_RANGE, FAR_SPEED = 1.5, 4.0
 
 
 class Row(NamedTuple):
@@ -47,45 +33,40 @@ class Row(NamedTuple):
 Reward = Callable[[Row, Row], float | str]
 
 
-def pair(rows: Iterable[Row], reward: Reward, dropped: Counter[str]) -> Iterator[Episode]:
-    """Cut rows into episodes, wherever a step cannot be trusted. Count why in `dropped`."""
-    kept: list[tuple[Row, float]] = []
+def link(rows: Iterable[Row], config: Config, dropped: Counter[str]) -> Iterator[tuple[Row, bool]]:
+    """The rows that have a frame, each with whether it is a step on from the one before.
+
+    `dropped` counts the steps that cannot be trusted, by cause.
+    """
+    scale, before = MotionScale(config.command), None
+    reach = scale.half * (FAR_SPEED if config.command.positions else FAR_RANGE)
     for row in rows:
-        outcome: float | str = ""  # a new episode, which is no loss
+        follows, cause = before is not None and before.episode == row.episode, ""
         if isinstance(row.seen, str):
-            outcome = row.seen
-        elif kept and kept[-1][0].episode == row.episode:
-            outcome = _step(kept[-1][0], row, reward)
-        if isinstance(outcome, str):
-            dropped.update([outcome] if outcome else [])
-        else:
-            kept.append((row, outcome))
-        if isinstance(outcome, str) or len(kept) == LONGEST:
-            yield from _episode(kept)
-            kept = [] if isinstance(row.seen, str) else [(row, 0.0)]
-    yield from _episode(kept)
+            cause = row.seen
+        elif before is not None and follows:
+            if row.index != before.index + 1:
+                cause = "gap in the frames"
+            elif isinstance(row.motion, str):
+                cause = row.motion
+            elif not np.isfinite(row.motion).all():
+                cause = "a command that is NaN or not known"
+            elif (abs(row.motion - scale.middle) > reach).any():
+                cause = BEYOND_LIMITS
+        dropped.update([cause] if cause else [])
+        before = None if isinstance(row.seen, str) else row
+        if before is not None:
+            yield row, follows and not cause
 
 
-def _step(before: Row, row: Row, reward: Reward) -> float | str:
-    if row.index != before.index + 1:
-        return "gap in the frames"
-    if isinstance(row.motion, str):
-        return row.motion
-    if isinstance(value := reward(before, row), str) or np.isfinite([value, *row.motion]).all():
-        return value
-    return "NaN in a reward or command"
-
-
-def _episode(kept: list[tuple[Row, float]]) -> Iterator[Episode]:
-    if len(kept) > 1:
-        rows, rewards = zip(*kept, strict=True)
-        motions = np.array([row.motion for row in rows[1:]])
-        yield Episode(
-            np.stack([row.seen.frame for row in rows]),
-            np.array([row.seen.readings for row in rows]),
-            np.concatenate([np.zeros_like(motions[:1]), motions]),
-            np.array(rewards),
-            rows[0].episode,
-            rows[-1].stamp,
-            rows[0].externally_driven,
-        )
+def label(rows: Iterable[tuple[Row, bool]], reward: Reward, dropped: Counter[str]) -> list[float]:
+    """Each row's reward. It is NaN for a row that is no step, or whose reward is not known."""
+    rewards, before = [], None
+    for row, linked in rows:
+        value = reward(before, row) if before is not None and linked else ""
+        if not isinstance(value, str) and not math.isfinite(value):
+            value = "a reward that is NaN or infinite"
+        dropped.update([value] if value and isinstance(value, str) else [])
+        rewards.append(math.nan if isinstance(value, str) else value)
+        before = row
+    return rewards

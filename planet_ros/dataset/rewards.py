@@ -1,5 +1,7 @@
 """Where a step's reward comes from: a topic, the bridge's score, or the user's function."""
 
+import hashlib
+import math
 import runpy
 import traceback
 from collections.abc import Callable, Mapping
@@ -18,6 +20,10 @@ from planet_ros.robot.observation import Frame, Observation
 from planet_ros.robot.records import Score
 
 SILENCE = 5  # intervals without a message, after which a periodic topic has dropped out
+# A reward is an outlier if it lies this many ranges beyond those that this share of the episodes,
+# and at least three of them, reach. So a rare bonus is believed sooner than an absurd value.
+FENCES, LEAST_EPISODES = ((20, 0.0), (1000, 0.25)), 3
+SMALLEST, LARGEST, FINEST = 1e-18, 1e18, 1e-5  # what fp32 can square, and tell apart
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,41 @@ def load_function(settings: Settings) -> Function | None:
     return function
 
 
+def fingerprint(settings: Settings) -> str:
+    """Changes when the reward's settings or its function's file do."""
+    path, _, name = settings.function.rpartition(":")
+    source = Path(path).expanduser().read_bytes() if path else settings.topic.encode()
+    return hashlib.sha256(repr((source, name, settings.inputs)).encode()).hexdigest()
+
+
+def plausible_range(ranges: NDArray[np.float64], peak: float) -> tuple[float, float]:
+    """The rewards to believe, from each episode's least and greatest in `(episodes, 2)`."""
+    if peak:
+        return -FENCES[0][0] * peak, FENCES[0][0] * peak
+    lows, highs = np.sort(ranges[:, 0]), np.sort(ranges[:, 1])[::-1]
+    least, most = -math.inf, math.inf
+    for factor, share in FENCES:
+        count = min(max(LEAST_EPISODES, math.ceil(share * len(ranges))), len(ranges) // 2 + 1)
+        # A sparse reward has no range until the few episodes that earned it are counted.
+        for low, high in reversed(list(zip(lows[:count], highs[:count], strict=True))):
+            if (span := float(high) - float(low)) > 0:
+                least, most = max(least, low - factor * span), min(most, high + factor * span)
+                break
+    return least, most
+
+
+def unlearnable(low: float, high: float) -> str:
+    """Why rewards of that range state no task, if they do not."""
+    size, found = max(abs(low), abs(high)), f"the rewards lie from {low:.10g} to {high:.10g}"
+    if low == high:
+        return f"every reward is {low:g}, so there is no task to learn; record some successes"
+    if size > LARGEST or high - low < SMALLEST:
+        return f"{found}, which fp32 cannot learn; scale them to about 1"
+    if high - low < FINEST * size:
+        return f"{found}, which fp32 cannot tell apart; subtract their offset"
+    return ""
+
+
 def _where(error: Exception) -> str:
     outside = [
         f" at {Path(call.filename).name}:{call.lineno}"
@@ -60,18 +101,18 @@ def _where(error: Exception) -> str:
     return f"{type(error).__name__}{''.join(outside[:1])}: {one_line(error)}"
 
 
-def _patience(track: TopicSeries) -> float:
-    return max(SILENCE * track.interval, 0.5)
+def _patience(series: TopicSeries) -> float:
+    return max(SILENCE * series.interval, 0.5)
 
 
 def computed(function: Function, inputs: Mapping[str, TopicSeries]) -> Reward:
     def reward(_: Row, row: Row) -> float | str:
         assert isinstance(row.seen, Observation)
         messages = {}
-        for topic, track in inputs.items():
-            if not (recent := track.recent(row.time, _patience(track))):
+        for topic, series in inputs.items():
+            if not (recent := series.recent(row.time, _patience(series))):
                 return f"no fresh message on {topic}"
-            messages[topic] = track[recent[0]]
+            messages[topic] = series[recent[0]]
         try:
             return float(function(Moment(messages, row.seen.frame, np.array(row.motion))))
         except Exception as error:
@@ -82,23 +123,23 @@ def computed(function: Function, inputs: Mapping[str, TopicSeries]) -> Reward:
     return reward
 
 
-def summed(track: TopicSeries) -> Reward:
+def summed(series: TopicSeries) -> Reward:
     """Where a periodic topic has dropped out, the reward is unknown, and not zero."""
-    values = np.array([message.data for _, message in track.items()], np.float64)
-    edges = np.concatenate([[-np.inf], track.times, [np.inf]])
+    values = np.array([message.data for _, message in series.items()], np.float64)
+    edges = np.concatenate([[-np.inf], series.times, [np.inf]])
 
     def reward(before: Row, row: Row) -> float | str:
-        first, end = track.times.searchsorted([before.time, row.time], side="right")
-        if first == end and edges[end + 1] - edges[end] > _patience(track):
+        first, end = series.times.searchsorted([before.time, row.time], side="right")
+        if first == end and edges[end + 1] - edges[end] > _patience(series):
             return "no reward message"
         return float(values[first:end].sum())
 
     return reward
 
 
-def scored(track: TopicSeries) -> Reward:
+def scored(series: TopicSeries) -> Reward:
     """The bridge's running return, matched to frames by their stamps."""
-    scores = {message.data[0]: Score(*message.data[:3].tolist()) for _, message in track.items()}
+    scores = {message.data[0]: Score(*message.data[:3].tolist()) for _, message in series.items()}
 
     def reward(before: Row, row: Row) -> float | str:
         earlier, later = scores.get(before.camera_stamp), scores.get(row.camera_stamp)

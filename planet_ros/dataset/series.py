@@ -3,7 +3,7 @@
 import os
 import tempfile
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from planet_ros.bags.messages import Message
 from planet_ros.errors import PlanetError
 
-JUMP = 10**9  # nanoseconds; a topic that goes back by more has had its clock reset
+SLOWEST_SECONDS = 2.0  # between the messages of a periodic topic
 
 
 class Spool:
@@ -74,7 +74,7 @@ class TopicSeries:
     def interval(self) -> float:
         """The usual seconds between messages, or infinity if they are only occasional."""
         usual = float(np.median(np.diff(self.times))) if len(self.times) > 2 else np.inf
-        return usual if usual <= 1 else np.inf
+        return usual if usual <= SLOWEST_SECONDS else np.inf
 
     def position(self, index: int) -> int:
         """Where the message with that place in time stood in the bag, among this topic's."""
@@ -93,16 +93,3 @@ class TopicSeries:
         """The indices of the messages of the seconds up to a time, newest first."""
         first, end = self.times.searchsorted([time - seconds, time], side="right")
         return range(end - 1, first - 1, -1)
-
-
-def steady(messages: Iterable[Message]) -> Iterator[Message]:
-    """The messages, with a clock that jumps back turned into one that leaves a gap."""
-    shift = latest = 0
-    last: dict[str, int] = {}
-    for message in messages:
-        if message.received + shift < last.get(message.topic, -JUMP) - JUMP:
-            shift = latest + 100 * JUMP - message.received
-        if shift:
-            message = message._replace(received=message.received + shift, sent=message.sent + shift)
-        last[message.topic], latest = message.received, max(latest, message.received)
-        yield message

@@ -1,27 +1,46 @@
-"""Figures of a growing set of rows, which cost nothing to ask for."""
+"""Figures of each column of many rows, from the figures of their parts."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 
-class RunningStats:
-    """The least, greatest, mean and deviation of each column."""
+class ColumnStats(NamedTuple):
+    rows: int
+    table: NDArray[np.float64]  # (4, columns): the least, the greatest, the mean and the variance
 
-    def __init__(self, *shape: int) -> None:
-        self.count = 0
-        self.low, self.high = np.full(shape, np.inf), np.full(shape, -np.inf)
-        self.mean, self._squares = np.zeros(shape), np.zeros(shape)
+    @classmethod
+    def of(cls, rows: NDArray[Any]) -> "ColumnStats":
+        with np.errstate(over="ignore", invalid="ignore"):
+            return cls(len(rows), np.array([rows.min(0), rows.max(0), rows.mean(0), rows.var(0)]))
 
-    def add(self, rows: NDArray[Any]) -> None:
-        rows = rows.astype(np.float64)
-        self.low, self.high = np.minimum(self.low, rows.min(0)), np.maximum(self.high, rows.max(0))
-        # About the means, or a large offset would drown the deviation.
-        gap, share = rows.mean(0) - self.mean, len(rows) / (self.count + len(rows))
-        self._squares += len(rows) * rows.var(0) + self.count * share * gap**2
-        self.mean, self.count = self.mean + share * gap, self.count + len(rows)
+    @classmethod
+    def merged(cls, parts: Sequence["ColumnStats"]) -> "ColumnStats":
+        counts = np.array([each.rows for each in parts])
+        low, high, means, variances = np.stack([each.table for each in parts], 1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean = np.average(means, 0, counts)
+            # About the means, or a large offset would drown the deviation.
+            variance = np.average(variances + (means - mean) ** 2, 0, counts)
+        return cls(int(counts.sum()), np.array([low.min(0), high.max(0), mean, variance]))
+
+    def columns(self, which: int | slice) -> "ColumnStats":
+        return ColumnStats(self.rows, self.table[:, which])
 
     @property
-    def deviation(self) -> NDArray[np.float64]:
-        return np.sqrt(self._squares / self.count)
+    def low(self) -> Any:
+        return self.table[0]
+
+    @property
+    def high(self) -> Any:
+        return self.table[1]
+
+    @property
+    def mean(self) -> Any:
+        return self.table[2]
+
+    @property
+    def deviation(self) -> Any:
+        return np.sqrt(self.table[3])

@@ -3,8 +3,9 @@
 A Twist has no stamp, and a camera's are often zero or far off.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,18 @@ from planet_ros.bags.messages import Message
 from planet_ros.config import Config
 from planet_ros.config.robot import Camera
 from planet_ros.config.schema import FRAME_SIZE
+from planet_ros.dataset.clock import GAP
+from planet_ros.dataset.evidence import keeps_moving, rival_publishers
 from planet_ros.dataset.frame_sampler import FrameSampler
-from planet_ros.dataset.pairing import Row
+from planet_ros.dataset.pairing import BEYOND_LIMITS, FAR_RANGE, Row
 from planet_ros.dataset.series import Spool, TopicSeries
 from planet_ros.errors import PlanetError
 from planet_ros.robot.command_history import CommandHistory
 from planet_ros.robot.observation import Observation, assemble, view
 
 EPISODE_STEPS = 200  # a long drive is cut into episodes, so that some can be held out
+RIVAL_WINDOW = 40  # joint states that are looked at, once a second
+USUAL_HOLD = 0.5  # seconds, as in diff_drive_controller
 
 
 class TeleopBag:
@@ -39,13 +44,13 @@ class TeleopBag:
         for index, time, each in picked:
             self.moments.append((index, time, [self._keep(each, self.config.camera)]))
 
-    def add_camera(self, camera: Camera, track: TopicSeries, messages: Iterable[Message]) -> None:
-        """Give each moment a further camera's newest frame. `track` has only its times."""
+    def add_camera(self, camera: Camera, series: TopicSeries, messages: Iterable[Message]) -> None:
+        """Give each moment a further camera's newest frame. `series` has only its times."""
         users = defaultdict(list)
         for _, time, views in self.moments:
             views.append(f"no fresh frame on {camera.topic}")
-            if recent := track.recent(time, self.config.freshness):
-                users[track.position(recent[0])].append(views)
+            if recent := series.recent(time, self.config.freshness):
+                users[series.position(recent[0])].append(views)
         for position, message in enumerate(messages):
             if position in users:
                 kept = self._keep(message, camera)
@@ -59,32 +64,75 @@ class TeleopBag:
             return str(error)
 
     def rows(
-        self, commands: TopicSeries, resets: TopicSeries | None, state: Mapping[str, TopicSeries]
+        self,
+        commands: TopicSeries,
+        resets: TopicSeries | None,
+        state: Mapping[str, TopicSeries],
+        reports: Iterable[TopicSeries],
+        joints: Collection[TopicSeries],
     ) -> Iterator[Row]:
-        config, applied = self.config, CommandHistory(self.config)
+        """`reports` tell how the robot moved. `joints` are the joint states that it relies on."""
+        config, history = self.config, CommandHistory(self.config)
         for time, message in commands.items():
-            applied.add(time, message)
-        # The command that was in force when recording began is not in the bag.
-        began = self.moments[0][1] if self.moments else 0.0
-        known = min(commands.times[0], began + applied.hold)
-        episode, first, before, resets_before = -1, 0, began, -1
+            history.add(time, message)
+        doubt = self._settle_hold(history, reports)
+        episode, first, before, resets_before = -1, 0, -math.inf, -1
+        known = checked = -math.inf
+        rival = ""
         for count, (index, time, views) in enumerate(self.moments):
             resets_now = int(resets.times.searchsorted(time, side="right")) if resets else 0
             if resets_now != resets_before or count - first >= EPISODE_STEPS:
                 episode, first, resets_before = episode + 1, count, resets_now
+            if time - before > GAP / 2e9:  # the command that was in force then is not in the bag
+                later = commands.times[commands.times.searchsorted(time - GAP / 2e9) :]
+                known = min([*later[:1], time + history.hold if history.hold_known else math.inf])
+                before = time
+            if time - checked >= 1:
+                checked = time
+                rival = max((_rivalry(each, time + 1) for each in joints), default="")
             # The controller's commands will take effect one budget after their frames.
             start, end = (each + config.control.budget for each in (before, time))
-            motion = applied.motion(start, end).tolist() if start >= known else "no command yet"
-            seen = self._observe(time, views, state)
+            motion = (
+                self._motion(history, start, end, doubt) if start >= known else "no command yet"
+            )
+            seen = rival or self._observe(time, views, state)
             yield Row(episode, index, time, round(time * 1e6), seen, motion, externally_driven=True)
             before = time
+
+    def _settle_hold(self, history: CommandHistory, reports: Iterable[TopicSeries]) -> str:
+        """Why a step cannot be trusted if its command is older than the time-out, if it cannot."""
+        command = self.config.command
+        if command.positions:
+            return ""
+        keeps = keeps_moving(reports, history, command.hold or USUAL_HOLD)
+        if command.hold_stated:
+            if keeps is None or keeps == (command.hold == 0):
+                return ""
+            does = "moves on" if keeps else "stops"
+            return f"the robot {does} when commands cease; correct command.hold"
+        if keeps is None:
+            return "no new command; set command.hold to the robot's time-out, or 0 for none"
+        history.hold, history.hold_known = math.inf if keeps else history.hold, True
+        return ""
+
+    def _motion(
+        self, history: CommandHistory, start: float, end: float, doubt: str
+    ) -> list[float] | str:
+        command = self.config.command
+        if doubt and history.outlasts(start, end, command.hold or USUAL_HOLD):
+            return doubt
+        if command.positions:
+            low, high = np.array([command.low, command.high])
+            if (abs(history.command(end) - (high + low) / 2) > FAR_RANGE * (high - low) / 2).any():
+                return BEYOND_LIMITS
+        return list(history.motion(start, end))
 
     def _observe(
         self, time: float, views: list[int | str], state: Mapping[str, TopicSeries]
     ) -> Observation | str:
         def fresh(topic: str) -> Iterator[Any]:
-            track = state[topic]
-            return (track[index] for index in track.recent(time, self.config.freshness))
+            series = state[topic]
+            return (series[index] for index in series.recent(time, self.config.freshness))
 
         parts = []
         for key in views:
@@ -95,3 +143,8 @@ class TeleopBag:
             return assemble(parts, self.config.state_inputs, fresh)
         except PlanetError as error:
             return str(error)
+
+
+def _rivalry(series: TopicSeries, time: float) -> str:
+    indices = reversed(series.recent(time, 2.0)[:RIVAL_WINDOW])
+    return rival_publishers(series.example.topic, ((series.times[i], series[i]) for i in indices))

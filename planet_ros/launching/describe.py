@@ -13,9 +13,9 @@ from planet_ros.launching.process import Process
 from planet_ros.launching.settings import (
     DEFAULT_CONFIG,
     load_settings,
+    with_model,
     with_robot,
 )
-from planet_ros.launching.start_model import with_model
 from planet_ros.store.run_folder import RunFolder
 
 
@@ -92,6 +92,8 @@ def _settings(args: argparse.Namespace, launch: str) -> Settings:
 
 def describe(config: Config) -> list[Process]:
     defaults = flatten(build({"preset": config.preset})) | {"preset": None, "command.mode": None}
+    if config.command.hold_stated:
+        del defaults["command.hold"]
     arguments = []
     for key, value in flatten(config).items():
         if value != defaults.get(key, []):

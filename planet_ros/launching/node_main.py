@@ -1,4 +1,4 @@
-"""Entry points of the node processes: `python -m planet_ros.launching.node_main ROLE --ros-args ...`."""
+"""Entry points of the nodes: `python -m planet_ros.launching.node_main ROLE --ros-args ...`."""
 
 import importlib
 import os

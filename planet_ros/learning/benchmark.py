@@ -20,7 +20,7 @@ from planet_ros.agent import Agent
 from planet_ros.bags.find import find_bags
 from planet_ros.config import Config, build, flatten
 from planet_ros.control.exploration import ExplorationPolicy
-from planet_ros.dataset.bag_contents import read_episodes
+from planet_ros.dataset.cache import read_episodes
 from planet_ros.learning.simulated import collect
 from planet_ros.learning.trainer import Trainer
 from planet_ros.model.hardware import compute_dtype, planning_threads

@@ -36,16 +36,18 @@ def judge(
 ) -> Verdict:
     """`held` is chunks of CONTEXT + AHEAD steps that neither model has trained on.
 
-    A `skip_plan_check` best model is no judge of plans. It would refuse all that differ from its own, and
-    then go on collecting the data that suits it.
+    With no `best`, it must not lose to a model that has learned nothing. Skip the check of its
+    plans while the best is young: that would refuse all that differ from its own, and then go on
+    collecting the data that suits it.
     """
     errors = prediction_errors(candidate, held)
     finite = all(value.isfinite().all() for value in candidate.state_dict().values())
     if not finite or not math.isfinite(sum(errors)):
         return Verdict("it is not finite", *errors)
+    rival = "the best model's"
     if best is None:
-        return Verdict("", *errors)
-    image, reward = prediction_errors(best, held)
+        best, rival, skip_plan_check = untrained_like(candidate, config), "an untrained one's", True
+    image, reward = prediction_errors(best, held, float(candidate.reward_scale))
     ratio = math.sqrt(
         (errors[0] + 1e-9) / (image + 1e-9) * (errors[1] + REWARD_FLOOR) / (reward + REWARD_FLOOR)
     )
@@ -56,10 +58,19 @@ def judge(
     )
     refusal = ""
     if ratio > config.gate.error_ratio:
-        refusal = f"its held-out error is {ratio:.2f} times the best model's"
+        refusal = f"its held-out error is {ratio:.2f} times {rival}"
     elif not quality >= config.gate.plan_quality and ratio > CLEARLY_BETTER:
         refusal = f"its plans score {quality:.2f}, where random is 0 and the best model's are 1"
     return Verdict(refusal, *errors, ratio, quality)
+
+
+def untrained_like(model: WorldModel, config: Config) -> WorldModel:
+    """New weights, with the model's normalisation."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(config.seed)
+        blank = WorldModel(config).requires_grad_(False)
+    blank.load_state_dict(dict(model.named_buffers()), strict=False)
+    return blank
 
 
 def context_of(held: Batch) -> int:
@@ -68,11 +79,12 @@ def context_of(held: Batch) -> int:
 
 
 @torch.inference_mode()
-def prediction_errors(model: WorldModel, held: Batch) -> tuple[float, float]:
+def prediction_errors(model: WorldModel, held: Batch, scale: float = 0) -> tuple[float, float]:
+    """Two models compare only in one `scale` of the rewards. By default it is the model's own."""
     context = context_of(held)
     frames, rewards = model.predict(held.frames[:context], held.readings[:context], held.actions)
     pixels = ((frames.float() - held.frames[context:]) / 255).square().mean((2, 3, 4))
-    scaled = ((rewards - held.rewards[context:]) * model.reward_scale).square()
+    scaled = ((rewards - held.rewards[context:]).double() * (scale or model.reward_scale)).square()
     valid, rewarded = held.valid[context:], held.rewarded[context:]
     return float(WHOLE.mean(pixels, valid)), float(WHOLE.mean(scaled, rewarded))
 

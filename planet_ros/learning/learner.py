@@ -5,8 +5,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import asdict, dataclass, fields, replace
 
 import numpy as np
 import torch
@@ -14,16 +13,34 @@ import torch
 from planet_ros.bags.find import Bag
 from planet_ros.config import Config, check_match
 from planet_ros.dataset.dataset import Dataset
+from planet_ros.dataset.replay import Replay
+from planet_ros.dataset.rewards import unlearnable
 from planet_ros.files import write_atomically
 from planet_ros.learning import distributed, gate, metrics
 from planet_ros.learning.report_sample import ReportSample
 from planet_ros.learning.scaling import normalise, outgrown
 from planet_ros.learning.trainer import Trainer
 from planet_ros.model.world import WorldModel
+from planet_ros.store.manifest import Manifest
 from planet_ros.store.model_file import ModelFile
+from planet_ros.store.models import ModelStore
 from planet_ros.store.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
+
+PRIMED_ROWS, PRIMED_AT_ONCE = 20_000, 512  # in one round, which is a few seconds; in one pass
+
+
+@dataclass
+class Counters:
+    """What a checkpoint stores beside its tensors."""
+
+    inherited: int = 0  # steps behind the model that are in no bag of this run
+    episodes: int = 0  # of the manifest's, that have earned their updates
+    pending_updates: int = 0
+    task: int = 0  # the manifest's, that the model is learning
+    task_began: int = 0  # the update at which the reward last changed
+    relearn_until: int = 0  # while no model knows the changed reward: the update by which one may
 
 
 class Learner:
@@ -33,23 +50,20 @@ class Learner:
     """
 
     def __init__(self, config: Config, folder: RunFolder, start: ModelFile | None = None) -> None:
-        self.config = config
-        self.folder = folder
-        self.dataset = Dataset(config, folder)
-        self.accepted = ModelFile.read(folder.model) if folder.model.exists() else None
+        self.config, self.folder, self.store = config, folder, ModelStore(folder)
+        self.accepted = latest.model if (latest := self.store.latest()) else None
         checkpoint = ModelFile.read(folder.checkpoint) if folder.checkpoint.exists() else None
-        start = self.accepted or start
+        own, start = checkpoint or self.accepted, self.accepted or start
         source = checkpoint or start
         torch.manual_seed(config.seed)
         if source:
             check_match(config, source.config)
         self.trainer = Trainer(self._build(source) if source else WorldModel(config), config)
-        own = checkpoint or self.accepted
-        if not own:  # all that an earlier start can have left here is a copy of its own model
-            folder.best.unlink(missing_ok=True)
-        if start and not folder.best.exists():
-            write_atomically(folder.best, start.to_bytes())
-        self.best = self._build(ModelFile.read(folder.best)) if folder.best.exists() else None
+        if start:  # before `model.safetensors` is written again
+            self.store.keep(start, "" if own else "start")
+        if not own or not self.store.best():
+            self.store.set_best(start)
+        self.best = self._build(best.model) if (best := self.store.best()) else None
         self.identity = ModelFile(
             config,
             {},
@@ -61,154 +75,197 @@ class Learner:
             rollbacks=source.rollbacks if source else 0,
             rewarded=config.reward.given,
         )
-        self.inherited = start.steps if start else 0  # steps behind the model that no bag here has
-        self.pending_updates = 0
-        self.unsaved: set[Path] = set()  # files that lag behind `accepted`
-        self.relearned = 0  # the update by which a changed reward has been learned
-        self.primed = 0  # spans whose states have been inferred
+        self.knows_task = bool(start and start.rewarded)
+        self.counters = Counters(inherited=start.steps if start else 0)
+        self.unpublished: bool | None = None  # if `accepted` is not stored yet: whether it is best
+        self.primed: set[tuple[int, ...]] = set()  # spans whose states have been inferred
         if checkpoint:
-            self.inherited, self.pending_updates = (
-                checkpoint.extra["inherited"],
-                checkpoint.extra["owed"],
-            )
+            self.counters = Counters(**{f.name: checkpoint.extra[f.name] for f in fields(Counters)})
             self.trainer.restore(checkpoint.tensors, checkpoint.extra["updates"])
-            if self.dataset.restore(checkpoint.extra["bags"], checkpoint.extra["episodes"]):
-                self._change_task()
+        self.dataset = Dataset(config, folder, Manifest.of_run(config.gate, folder, checkpoint))
+        self.replay = Replay(self.dataset)
+        if (driving := self.store.driving()) and self.return_to(driving.model):
+            self.save()
+        self.dataset.restore()
         self.random = np.random.default_rng([config.seed, self.trainer.updates])
         torch.manual_seed(int(self.random.integers(2**63)))
+        self.started = False  # the first `take` also looks over what was restored
 
-    def _build(self, weights: ModelFile) -> WorldModel:
-        return WorldModel.from_arrays(self.config, weights.tensors)
+    def _build(self, model: ModelFile) -> WorldModel:
+        return WorldModel.from_arrays(self.config, model.tensors)
 
     def take(self, bags: Iterable[Bag]) -> None:
-        """Each new episode earns updates, from the last of the seed episodes on."""
-        first, known = self.dataset.episodes + 1, len(self.dataset.lengths)
-        self.dataset.take(bags)
-        self._earn(self.dataset.lengths[known:], first)
-        metrics.record_returns(self.folder, first, self.dataset.returns[known:])
+        """Add bags, also none. Each new episode earns updates, from the last seed episode on."""
+        data, counters = self.dataset, self.counters
+        changed = data.take(bags)
+        if not self.started and (absent := data.absent):
+            log.warning(
+                "%d bags of this run are absent, such as %s, so it learns slowly and forgets "
+                "little; put them back, or give them with --bags",
+                len(absent),
+                absent[0],
+            )
+        if not changed and self.started:
+            return
+        self.started = True
+        new = [index for index in data.episodes if index >= counters.episodes]
+        self._earn(new)
+        metrics.record_returns(self.folder, {i + 1: data.episodes[i].total_reward for i in new})
+        counters.episodes = len(data.manifest.episodes)
+        if counters.task != data.manifest.contents.task:
+            self._change_task("the reward has changed")
+        elif data.episodes and outgrown(self.trainer, data, self.config, counters.inherited):
+            self._change_task("the rewards have left the range that the model was scaled for")
 
-    def _earn(self, lengths: list[int], first: int) -> None:
+    def _earn(self, indices: Iterable[int]) -> None:
         recipe = self.config.training
-        for count, steps in enumerate(lengths, first):
-            if count >= recipe.seed_episodes:
-                self.pending_updates += min(
-                    recipe.updates, max(1, int(recipe.updates_per_step * steps))
-                )
+        for index in indices:
+            if index + 1 >= recipe.seed_episodes:
+                by_steps = int(recipe.updates_per_step * self.dataset.episodes[index].steps)
+                self.counters.pending_updates += min(recipe.updates, max(1, by_steps))
 
-    def _change_task(self) -> None:
+    def _change_task(self, cause: str) -> None:
         """The world model still holds, but the reward and all that followed from it do not."""
-        log.warning("the reward has changed, so every bag is labelled and trained on anew")
+        log.warning("%s, so every bag is trained on anew", cause)
         self.trainer.normalise("reward_scale", float(not self.config.model.normalise))
-        self.best, self.inherited, self.pending_updates = None, 0, 0
-        self.folder.best.unlink(missing_ok=True)
-        self._earn(self.dataset.lengths, 1)
-        self.relearned = self.trainer.updates + self.pending_updates
+        task, updates = self.dataset.manifest.contents.task, self.trainer.updates
+        self.counters = Counters(episodes=self.counters.episodes, task=task, task_began=updates)
+        self._earn(self.dataset.episodes)
+        self.counters.relearn_until = updates + max(1, self.counters.pending_updates)
 
-    def return_to(self, weights: ModelFile) -> bool:
-        """Follow a controller's rollback, unless that is done. The caller then saves."""
-        if weights.rollbacks <= self.identity.rollbacks or not self.identity.continues(weights):
+    def return_to(self, model: ModelFile) -> bool:
+        """Follow a rollback, unless that is done. The caller then saves."""
+        if model.rollbacks <= self.identity.rollbacks or not self.identity.continues(model):
             return False
-        check_match(self.config, weights.config)
-        updates, self.best = self.trainer.updates, self._build(weights)
-        self.trainer = Trainer(self._build(weights), self.config)
-        self.trainer.updates, self.pending_updates, self.primed = updates, 0, 0
-        self.identity = replace(self.identity, rollbacks=weights.rollbacks)
-        self.accepted = replace(self.identity, tensors=weights.tensors, version=weights.version)
-        self.unsaved |= {self.folder.model, self.folder.best}
+        check_match(self.config, model.config)
+        updates, self.best = self.trainer.updates, self._build(model)
+        self.trainer = Trainer(self._build(model), self.config)
+        self.trainer.updates, self.counters.pending_updates, self.primed = updates, 0, set()
+        self.identity = replace(self.identity, rollbacks=model.rollbacks)
+        self.accepted = replace(self.identity, tensors=model.tensors, version=model.version)
+        self.unpublished = True
         return True
+
+    def refusal(self, explores: bool) -> str:
+        """Why these rewards cannot be learned, if so. A run that `explores` may find more."""
+        data = self.dataset
+        if not data.episodes or not self.config.reward.given:
+            return ""
+        low, high = float(data.rewards.low), float(data.rewards.high)
+        has_task = self.knows_task and not self.counters.relearn_until
+        if (explores and (low == high or self.config.reward.peak)) or (has_task and low == high):
+            return ""
+        return unlearnable(low, high)
 
     @property
     def ready(self) -> bool:
-        return bool(self.pending_updates and self.dataset.training and self.dataset.held)
+        if not self.counters.pending_updates:
+            return False
+        self.dataset.reopen()
+        return bool(len(self.dataset.training) and len(self.dataset.held))
 
     def train(self, after_update: Callable[[], object] = lambda: None) -> gate.Verdict:
         """One round: updates, then the gate, then a checkpoint. An accepted model is `accepted`."""
         began = time.monotonic()
-        recipe, data = self.config.training, self.dataset
-        if outgrown(self.trainer, data, self.config):
-            self._change_task()
-        normalise(self.trainer, data, self.config, first=not self.trainer.updates and not self.best)
+        recipe, data, counters = self.config.training, self.dataset, self.counters
+        data.manifest.save()
+        first = not self.trainer.updates and not self.best
+        normalise(self.trainer, self.replay, self.config, first)
         self._prime()
-        share = data.steps / (data.steps + self.inherited)
-        self.trainer.externally_driven = data.externally_driven / data.steps
-        count = min(self.pending_updates, recipe.updates)
+        share = data.steps / (data.steps + data.missing_steps + counters.inherited)
+        self.trainer.externally_driven = data.external_steps / data.steps
+        count = min(counters.pending_updates, recipe.updates)
         totals: Counter[str] = Counter()
         size = self.trainer.shard.whole_size(recipe.batch)
         distributed.begin_round(self.trainer, self.identity, count, share)
         for _ in range(count):
-            batch, index = data.replay.sample(data.training, size, recipe.chunk, self.random)
+            batch, chunks = self.replay.sample(data.training, size, recipe.chunk, self.random)
             terms, states = self.trainer.update(distributed.deal(self.trainer, batch), share)
             if recipe.stored_states:
-                real = batch.valid.bool() & states.isfinite().all(-1)
-                data.replay.rows["state"][index[real.numpy()]] = states[real].numpy()
+                self.replay.store_states(chunks, states.numpy())
             totals.update(terms)
-            self.pending_updates -= 1
+            counters.pending_updates -= 1
             after_update()
 
-        held, _ = data.replay.sample(
-            data.held_spans, gate.WINDOWS, gate.CONTEXT + gate.AHEAD, self.random
-        )
-        young = not self.inherited and self.trainer.updates < self.config.gate.plans_from
-        verdict = gate.judge(self.trainer.acting_model(), self.best, held, self.config, young)
-        if self.pending_updates and self.trainer.updates < self.relearned:
-            verdict = verdict._replace(refusal="it is still learning the changed reward")
+        verdict = self._judge()
         if not verdict.refusal:
-            self._accept(is_best=verdict.error_ratio <= 1)
+            self._accept(verdict)
         self.save()
-        losses = {name: total / count for name, total in totals.items()}
-        counters = {
-            "episodes": data.episodes,
+        figures = {
+            "episodes": counters.episodes,
             "updates": self.trainer.updates,
             "version": self.identity.version,
             "seconds": time.monotonic() - began,
         }
-        metrics.record_round(self.folder, counters | losses | verdict._asdict())
+        losses = {name: total / count for name, total in totals.items()}
+        metrics.record_round(self.folder, figures | losses | verdict._asdict())
+        return verdict
+
+    def _judge(self) -> gate.Verdict:
+        counters, updates = self.counters, self.trainer.updates
+        length = gate.CONTEXT + gate.AHEAD
+        held, _ = self.replay.sample(self.dataset.held, gate.WINDOWS, length, self.random)
+        young = not counters.inherited and updates < self.config.gate.plans_from
+        skip_plan_check = young or not self.knows_task
+        verdict = gate.judge(
+            self.trainer.acting_model(), self.best, held, self.config, skip_plan_check
+        )
+        if counters.pending_updates and updates < counters.relearn_until:
+            return verdict._replace(refusal="it is still learning the changed reward")
+        # Or a few old episodes could keep out every model that has learned something new.
+        self.dataset.wants_held |= bool(verdict.refusal)
         return verdict
 
     @torch.inference_mode()
     def _prime(self) -> None:
         """Infer the states of new episodes, so that their first chunks do not start blind."""
-        model, data = self.trainer.acting_model(), self.dataset
-        if self.config.training.stored_states and self.best:
-            for span in data.training[self.primed :]:
-                rows = data.replay.rows[span.rows]
-                state = model.rssm.initial(1)
-                for part in np.array_split(rows, 1 + len(rows) // 512):
-                    names = ("frame", "readings", "action")
-                    frames, readings, actions = (torch.tensor(part[n])[:, None] for n in names)
-                    features = model.infer(state, frames, readings, actions)[0].features
-                    part["state"], state = features[:, 0].numpy(), model.rssm.split(features[-1])
-        self.primed = len(data.training)
+        model, budget = self.trainer.acting_model(), PRIMED_ROWS
+        for span in map(tuple, self.dataset.training[::-1].tolist()):
+            if span in self.primed or budget <= 0:
+                continue
+            self.primed.add(span)
+            if not self.config.training.stored_states or not self.best:
+                continue
+            (bag, first, length), state = span, model.rssm.initial(1)
+            for start in range(0, length, PRIMED_AT_ONCE):
+                chunk = np.array([bag, first + start, min(PRIMED_AT_ONCE, length - start)])
+                columns = self.replay.read(chunk, continues=start > 0)[:3]
+                frames, readings, actions = (torch.from_numpy(x)[:, None] for x in columns)
+                features = model.infer(state, frames, readings, actions)[0].features
+                self.replay.store_states(chunk[None], features.numpy())
+                state = model.rssm.split(features[-1])
+            budget -= length
 
-    def _accept(self, is_best: bool) -> None:
+    def _accept(self, verdict: gate.Verdict) -> None:
+        data, counters = self.dataset, self.counters
         self.identity = replace(
             self.identity,
             version=self.identity.version + 1,
-            steps=self.inherited + self.dataset.steps,
+            steps=counters.inherited + data.steps + data.missing_steps,
         )
-        self.accepted = replace(self.identity, tensors=self.trainer.average.to_arrays())
-        self.unsaved |= {self.folder.model}
+        figures = {"image_error": verdict.image_error, "reward_error": verdict.reward_error}
+        self.accepted = replace(
+            self.identity,
+            tensors=self.trainer.average.to_arrays(),
+            extra=figures | {"updates": self.trainer.updates},
+        )
+        is_best = verdict.error_ratio <= 1 or not self.best or bool(counters.relearn_until)
+        self.unpublished, self.knows_task = is_best, self.identity.rewarded
+        counters.relearn_until = 0
         if is_best:
             self.best = self._build(self.accepted)
-            self.unsaved |= {self.folder.best}
 
     def save(self) -> None:
-        """Store a new model. Then commit the weights, optimiser and bag list, as one file."""
-        if self.unsaved and self.accepted:
-            data = self.accepted.to_bytes()
-            for path in sorted(self.unsaved):
-                write_atomically(path, data)
-            self.unsaved.clear()
-        extra = {
-            "updates": self.trainer.updates,
-            "owed": self.pending_updates,
-            "inherited": self.inherited,
-            "episodes": self.dataset.episodes,
-            "bags": self.dataset.taken,
-        }
-        tensors = self.trainer.to_arrays() | ReportSample.of(self.dataset).to_arrays()
+        """Store a new model. Then commit the weights, optimiser and counters, as one file."""
+        self.dataset.reopen()
+        self.dataset.manifest.save()
+        if self.accepted and self.unpublished is not None:
+            self.store.publish(self.accepted, best=self.unpublished)
+            self.unpublished = None
+        extra = asdict(self.counters) | {"updates": self.trainer.updates}
+        tensors = self.trainer.to_arrays() | ReportSample.of(self.replay).to_arrays()
         checkpoint = replace(self.identity, tensors=tensors, extra=extra)
         write_atomically(self.folder.checkpoint, checkpoint.to_bytes())
 
     def close(self) -> None:
-        self.dataset.replay.close()
+        self.replay.close()

@@ -30,9 +30,10 @@ def record_round(folder: RunFolder, figures: Mapping[str, Any]) -> None:
     _record_events(folder, scalars)
 
 
-def record_returns(folder: RunFolder, first: int, returns: list[float]) -> None:
+def record_returns(folder: RunFolder, returns: Mapping[int, float]) -> None:
+    """By episode, from 1."""
     if returns:
-        _record_events(folder, (("episode/return", *each) for each in enumerate(returns, first)))
+        _record_events(folder, (("episode/return", *each) for each in returns.items()))
 
 
 def read_rounds(folder: RunFolder) -> list[dict[str, Any]]:

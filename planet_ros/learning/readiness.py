@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from planet_ros.dataset.dataset import Dataset
+from planet_ros.dataset.replay import Replay
 from planet_ros.learning.gate import AHEAD, CONTEXT, context_of
 from planet_ros.model.shard import WHOLE
 from planet_ros.model.world import WorldModel
@@ -58,10 +58,8 @@ class ReadinessCheck(NamedTuple):
 
 
 @torch.inference_mode()
-def check_readiness(model: WorldModel, data: Dataset) -> ReadinessCheck:
-    held, _ = data.replay.sample(
-        data.held_spans, WINDOWS, CONTEXT + AHEAD, np.random.default_rng(0)
-    )
+def check_readiness(model: WorldModel, replay: Replay) -> ReadinessCheck:
+    held, _ = replay.sample(replay.dataset.held, WINDOWS, CONTEXT + AHEAD, np.random.default_rng(0))
     context = context_of(held)
     seen, readings = held.frames[:context], held.readings[:context]
     valid, rewarded = held.valid[context:], held.rewarded[context:]

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from planet_ros.dataset.dataset import Dataset
+from planet_ros.dataset.replay import Replay
+from planet_ros.model.losses import Batch
 
 CONTEXT, AHEAD = 5, 45  # as in the paper's open-loop figure
 
@@ -24,13 +25,18 @@ class ReportSample(NamedTuple):
     rewards: NDArray[np.float32]
 
     @classmethod
-    def of(cls, data: Dataset, trained: bool = True) -> "ReportSample":
-        unseen = data.held_spans + ([] if trained else data.training)
+    def of(cls, replay: Replay, trained: bool = True) -> "ReportSample":
+        data, config, rows = replay.dataset, replay.config, CONTEXT + AHEAD
+        unseen = data.held if trained else np.concatenate([data.held, data.training])
         # The newest that is long enough, or else the longest.
-        span = max(unseen, key=lambda s: (min(s.length, CONTEXT + AHEAD), s.first), default=None)
-        rows = data.replay.rows[span.rows if span else slice(0)][: CONTEXT + AHEAD]
-        clip = (rows[name].copy() for name in ("frame", "readings", "action", "reward"))
-        return cls(np.array(data.returns, np.float64), np.array(data.ends, np.int64), *clip)
+        span = max(unseen.tolist(), key=lambda s: (min(s[2], rows), *s[:2]), default=None)
+        clip: Any = (each[:0, 0].numpy() for each in Batch.blank(config, 1)[:4])
+        if span:
+            clip = replay.read(np.array([*span[:2], min(span[2], rows)]))
+        returns = np.array([each.total_reward for each in data.episodes.values()], np.float64)
+        return cls(
+            returns, np.array([each.end for each in data.episodes.values()], np.int64), *clip
+        )
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Finite, or one absurd reward would make the checkpoint unreadable."""

@@ -4,17 +4,20 @@ import numpy as np
 
 from planet_ros.config import Config
 from planet_ros.dataset.dataset import Dataset
+from planet_ros.dataset.replay import Replay
 from planet_ros.learning.trainer import Trainer
 
+FRAMES = 1000  # that the mean frame is taken from
 LEAST_SPREAD = 0.055
 OUTGROWN = 20  # scaled rewards are about 0 to 1, and one this large is of another task or unit
+SHRUNK = 1e-3
 
 
-def normalise(trainer: Trainer, data: Dataset, config: Config, first: bool) -> None:
+def normalise(trainer: Trainer, replay: Replay, config: Config, first: bool) -> None:
     """Scales are fixed by the `first` data and kept. Only the spread and the range follow it."""
-    model, replay, rewards = trainer.model, data.replay, data.rewards
+    model, data, rewards = trainer.model, replay.dataset, replay.dataset.rewards
     if first and config.model.normalise:
-        frames = replay.rows["frame"][:: 1 + len(replay.rows) // 1000].astype(np.float32)
+        frames = data.some_frames(FRAMES).astype(np.float32)
         mean = frames.mean(0).round()
         trainer.normalise("frame_mean", mean)
         trainer.normalise("frame_scale", 1 / max(float((frames - mean).std()), 1.0))
@@ -28,13 +31,16 @@ def normalise(trainer: Trainer, data: Dataset, config: Config, first: bool) -> N
     if config.model.normalise:
         trainer.spread = max(float(rewards.deviation) * float(model.reward_scale), LEAST_SPREAD)
     known = replay.scale.to_action([replay.scale.still]) if first else model.action_range.cpu()
-    actions = np.concatenate([known, [data.actions.low, data.actions.high]]).clip(-1, 1)
+    actions = np.concatenate([known, replay.scale.to_action(data.motions.table[:2])]).clip(-1, 1)
     trainer.normalise("action_range", np.stack([actions.min(0), actions.max(0)]))
 
 
-def outgrown(trainer: Trainer, data: Dataset, config: Config) -> bool:
-    """Whether the rewards are far beyond those that the model was scaled for."""
-    if config.reward.peak or not config.model.normalise or not config.reward.given:
+def outgrown(trainer: Trainer, data: Dataset, config: Config, inherited: int) -> bool:
+    """Whether the rewards are far from those that the model was scaled for."""
+    scale = float(trainer.model.reward_scale)
+    if config.reward.peak or not config.model.normalise or not config.reward.given or not scale:
         return False
-    rewards = np.array([data.rewards.low, data.rewards.high]) - float(trainer.model.reward_offset)
-    return bool(np.abs(rewards).max() * float(trainer.model.reward_scale) > OUTGROWN)
+    low, high = (data.rewards.table[:2] - float(trainer.model.reward_offset)) * scale
+    # A narrow range says nothing while some of the model's data is elsewhere.
+    shrunk = 0 < high - low < SHRUNK and not inherited and not data.missing_steps
+    return bool(max(-low, high) > OUTGROWN or shrunk)

@@ -29,8 +29,8 @@ class Batch(NamedTuple):
     start: Tensor  # (batch, features): the state before the first row
 
     @classmethod
-    def blank(cls, config: Config, size: int) -> "Batch":
-        rows = (config.training.chunk, size)
+    def blank(cls, config: Config, size: int, length: int = 0) -> "Batch":
+        rows = (length or config.training.chunk, size)
         return cls(
             torch.zeros(*rows, *config.frame_shape, dtype=torch.uint8),
             torch.zeros(*rows, config.state_size),

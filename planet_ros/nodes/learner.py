@@ -45,7 +45,7 @@ class LearnerNode(BaseNode):
             LATCHED,
         )
         self.folder = self.lock_folder()
-        self.problem = ""
+        self.problem = self.refusal = ""
 
     def spin(self, executor: SingleThreadedExecutor) -> None:
         # Training stays on the main thread, whose heap can hold on to large tensors.
@@ -70,7 +70,9 @@ class LearnerNode(BaseNode):
 
     def _learn(self, folder: RunFolder) -> None:
         config = self.config
-        start = ModelFile.read(config.run.model) if config.run.model else None
+        # Once the run has a model of its own, the one that it started from may have been pruned.
+        given = config.run.model and not folder.model.exists()
+        start = ModelFile.read(config.run.model) if given else None
         if not config.lockstep:
             # Control comes first: leave it a core, and give way to it on the others.
             torch.set_num_threads(max(1, torch.get_num_threads() - 1))
@@ -80,7 +82,7 @@ class LearnerNode(BaseNode):
             if learner.trainer.updates:
                 self.get_logger().info(
                     f"resumed at update {learner.trainer.updates}, with "
-                    f"{learner.dataset.episodes} episodes"
+                    f"{learner.counters.episodes} episodes"
                 )
             self._publish_weights(learner)
             watcher = BagWatcher(folder.bags)
@@ -90,12 +92,15 @@ class LearnerNode(BaseNode):
                 postponed, learner.dataset.postponed = learner.dataset.postponed, []
                 learner.take(postponed + watcher.closed_bags())
                 version = learner.accepted.version if learner.accepted else 0
+                self.refusal = learner.refusal(explores=bool(config.sim.task))
+                if self.refusal and config.lockstep:
+                    raise PlanetError(self.refusal)  # the others would wait for ever
                 progress = [float(version), float(learner.dataset.newest)]
                 if progress != announced and not (config.lockstep and learner.ready):
                     self.trained.publish(Float64MultiArray(data=(announced := progress)))
                 if learner.dataset.postponed:
                     self.done.wait(RETRY_SECONDS)
-                elif learner.ready:
+                elif learner.ready and not self.refusal:
                     with self._outlasting_a_full_disk(learner):
                         self._train(learner)
                 else:
@@ -111,7 +116,7 @@ class LearnerNode(BaseNode):
                 raise  # the others would wait for ever
             self.problem = f"training is paused: {error}"
         while self.problem and not self.done.wait(RETRY_SECONDS):
-            with suppress(PlanetError):
+            with suppress(PlanetError, OSError):
                 learner.save()
                 self.problem = ""
                 self._publish_weights(learner)
@@ -140,7 +145,7 @@ class LearnerNode(BaseNode):
         refusal = learner.train(check).refusal
         outcome = f"kept back: {refusal}" if refusal else f"version {learner.identity.version}"
         self.get_logger().info(
-            f"{learner.dataset.episodes} episodes, {learner.trainer.updates} updates: {outcome}"
+            f"{learner.counters.episodes} episodes, {learner.trainer.updates} updates: {outcome}"
         )
         if not refusal:
             self._publish_weights(learner)
@@ -152,9 +157,9 @@ class LearnerNode(BaseNode):
     def status(self) -> tuple[str, dict[str, Any]]:
         if not (learner := self.learner):
             return "", {}
-        return self.problem or learner.dataset.problem, {
-            "episodes": learner.dataset.episodes,
+        return self.problem or self.refusal or learner.dataset.problem, {
+            "episodes": learner.counters.episodes,
             "updates": learner.trainer.updates,
-            "updates_owed": learner.pending_updates,
+            "updates_owed": learner.counters.pending_updates,
             "model_version": learner.identity.version,
         }

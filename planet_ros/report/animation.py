@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 
 from planet_ros.bags.find import find_bags
 from planet_ros.config import Config
-from planet_ros.dataset.bag_contents import read_episodes
+from planet_ros.dataset.cache import read_episodes
 from planet_ros.errors import PlanetError
 
 ZOOM, COLOURS = 4, 255

@@ -10,11 +10,14 @@ import numpy as np
 from planet_ros.bags.find import Bag, find_bags
 from planet_ros.config import Config, Settings, build, check_match, flatten, inherit
 from planet_ros.dataset.dataset import Dataset
+from planet_ros.dataset.replay import Replay
 from planet_ros.errors import PlanetError
 from planet_ros.learning.metrics import read_rounds
 from planet_ros.learning.report_sample import ReportSample
 from planet_ros.report.ticks import Ticks
+from planet_ros.store.manifest import Manifest
 from planet_ros.store.model_file import ModelFile
+from planet_ros.store.models import ModelStore
 from planet_ros.store.run_folder import RunFolder
 
 
@@ -34,8 +37,9 @@ def read_run(
 ) -> Run:
     """`settings` describe the robot, for bags that no learner has read."""
     # Until the learner accepts a model, its best is the one that the run started from.
-    stored = (path for path in (folder.model, folder.current, folder.best) if path.exists())
-    model = model or next(map(ModelFile.read, stored), None)
+    store = ModelStore(folder)
+    if not model and (stored := store.latest() or store.driving() or store.best()):
+        model = stored.model
     checkpoint = ModelFile.read(folder.checkpoint) if folder.checkpoint.exists() else None
     bags = find_bags(folder.bags)
     if model and checkpoint:
@@ -43,15 +47,17 @@ def read_run(
     config = _config(folder, model or checkpoint, settings, bags)
     ticks = Ticks(bags)
     learned = ReportSample.from_arrays(checkpoint.tensors) if checkpoint else None
-    taken = checkpoint.extra["bags"] if checkpoint and learned else {}
+    manifest = Manifest.of_run(config.gate, folder, checkpoint)
+    counted = checkpoint.extra["episodes"] if checkpoint and learned else 0
+    taken = {key for key, bag in manifest.bags.items() if max(bag.episodes, default=-1) < counted}
     new = [bag for bag in bags if bag.digest not in taken]
     with tempfile.TemporaryDirectory() as scratch:
         data = Dataset(config, RunFolder(scratch))
-        with closing(data.replay):
-            data.take(new)
-            review = ReportSample.of(data, trained=bool(checkpoint) and not learned)
+        data.take(new)
+        with closing(Replay(data)) as replay:
+            review = ReportSample.of(replay, trained=bool(checkpoint) and not learned)
     problems = ticks.problems
-    if unread := sum(bag.digest not in data.taken for bag in new):
+    if unread := sum(bag.digest not in data.found for bag in new):
         problems = [
             *problems,
             f"The returns leave out {unread} of {len(bags)} bags. The log of `planet report` says "

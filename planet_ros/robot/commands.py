@@ -7,7 +7,7 @@ So the model never asks for a jump, and no motion always means a stop.
 
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,6 +16,12 @@ from planet_ros.config.robot import Command
 from planet_ros.errors import PlanetError
 
 Vector = NDArray[np.float64]
+
+
+class Waypoint(NamedTuple):
+    due: float  # seconds after the message's start
+    values: list[float]
+    velocities: Sequence[float] = ()
 
 
 class MotionScale:
@@ -60,25 +66,29 @@ def fill(message: Any, config: Command, command: Sequence[float]) -> Any:
     return message
 
 
-def read(message: Any, fields: Sequence[str]) -> list[tuple[float, list[float]]]:
-    """The commands in a message of any command type, each with the seconds until it takes over."""
+def read(message: Any, fields: Sequence[str]) -> list[Waypoint]:
+    """The commands in a message of any command type. A joint that it leaves out is NaN."""
     try:
         if hasattr(message, "joint_names"):
-            return _targets(message, fields)
+            return [_waypoint(each, message.joint_names, fields) for each in message.points]
         if hasattr(message, "data"):
-            return [(0.0, [float(value) for value, _ in zip(message.data, fields, strict=True)])]
-        return [(0.0, [attrgetter(name)(getattr(message, "twist", message)) for name in fields])]
+            return [
+                Waypoint(0, [float(value) for value, _ in zip(message.data, fields, strict=True)])
+            ]
+        return [
+            Waypoint(0, [attrgetter(name)(getattr(message, "twist", message)) for name in fields])
+        ]
     except (AttributeError, TypeError, ValueError):
         raise PlanetError(
             f"a recorded or applied command does not hold {', '.join(fields)}; check command.fields"
         ) from None
 
 
-def _targets(trajectory: Any, fields: Sequence[str]) -> list[tuple[float, list[float]]]:
-    """Each point is the target from the time that the one before it is due."""
-    targets, due = [], 0.0
-    for point in trajectory.points:
-        positions = dict(zip(trajectory.joint_names, point.positions, strict=False))
-        targets.append((due, [positions.get(name, np.nan) for name in fields]))
-        due = point.time_from_start.sec + point.time_from_start.nanosec / 1e9
-    return targets or [(0.0, [np.nan] * len(fields))]
+def _waypoint(point: Any, joints: Sequence[str], fields: Sequence[str]) -> Waypoint:
+    def by_field(values: Sequence[float]) -> list[float]:
+        named = dict(zip(joints, values, strict=False))
+        return [named.get(name, np.nan) for name in fields]
+
+    due = point.time_from_start.sec + point.time_from_start.nanosec / 1e9
+    velocities = by_field(point.velocities) if len(point.velocities) else ()
+    return Waypoint(due, by_field(point.positions), velocities)

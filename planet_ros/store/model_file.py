@@ -2,7 +2,8 @@
 
 import json
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,8 @@ from numpy.typing import NDArray
 from planet_ros.config import Config, Settings, build, flatten
 from planet_ros.config.settings import is_local
 from planet_ros.errors import PlanetError, one_line
+from planet_ros.store.migrations import FORMAT, upgrade_model
 
-FORMAT = 1
 MAX_BYTES = 512 * 2**20
 
 
@@ -31,6 +32,14 @@ class ModelFile:
     rollbacks: int = 0  # before it was trained: models from before a rollback stay rejected
     rewarded: bool = True  # False for a world model that has no task
     extra: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def key(self) -> str:
+        """Names it in a store. The same weights have the same key, whoever sent them."""
+        return f"{self.version:06d}-{_crc({}, self.tensors)}"
+
+    def after_rollbacks(self, count: int) -> "ModelFile":
+        return replace(self, rollbacks=max(self.rollbacks, count))
 
     def continues(self, other: "ModelFile") -> bool:
         """Whether both belong to one run, or this one's run began from the other's."""
@@ -86,8 +95,10 @@ class ModelFile:
                     raise PlanetError(f"has NaN or infinite values in {name}")
             if metadata.pop("crc32") != _crc(metadata, tensors):
                 raise PlanetError("is corrupt: its checksum does not match")
+            settings, extra = json.loads(metadata["config"]), dict(json.loads(metadata["extra"]))
+            upgrade_model(int(metadata["format"]), settings, extra)
             return cls(
-                _stored_config(metadata["config"]),
+                _stored_config(settings),
                 tensors,
                 metadata["run"],
                 int(metadata["version"]),
@@ -95,7 +106,7 @@ class ModelFile:
                 int(metadata["steps"]),
                 int(metadata["rollbacks"]),
                 bool(int(metadata["rewarded"])),
-                json.loads(metadata["extra"]),
+                extra,
             )
         except (KeyError, TypeError, ValueError, AttributeError):
             raise PlanetError("is not a planet_ros model: its metadata is missing") from None
@@ -119,9 +130,9 @@ def _portable(settings: Settings) -> Settings:
     return {key: value for key, value in settings.items() if not is_local(key)}
 
 
-def _stored_config(text: str) -> Config:
+def _stored_config(settings: Settings) -> Config:
     try:
-        return build(_portable(json.loads(text)))
+        return build(_portable(settings))
     except PlanetError as error:
         raise PlanetError(f"has a config that this planet_ros cannot use ({error})") from None
 
@@ -135,5 +146,5 @@ def _crc(metadata: dict[str, str], tensors: dict[str, NDArray[Any]]) -> str:
     crc = zlib.crc32(json.dumps(metadata, sort_keys=True).encode())
     for name, array in sorted(tensors.items()):
         crc = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), crc)
-        crc = zlib.crc32(array.data, crc)
+        crc = zlib.crc32(np.asarray(array, order="C").data, crc)
     return f"{crc:08x}"

@@ -10,7 +10,7 @@ from planet_ros.errors import PlanetError
 
 
 class RunFolder:
-    """Paths of one run. Each role (controller, recorder, learner) writes only its own."""
+    """Paths of one run. Each role (controller, recorder, learner) has a lock."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
@@ -18,16 +18,13 @@ class RunFolder:
         self.model = self.path / "model.safetensors"
         self.learner = self.path / "learner"
         self.checkpoint = self.learner / "checkpoint.safetensors"
-        self.best = self.learner / "best.safetensors"
+        self.manifest = self.learner / "manifest.json"
         self.metrics = self.learner / "metrics.jsonl"
         self.events = self.learner / "events.out.tfevents"  # a name that TensorBoard looks for
         self.report = self.path / "report.html"
         self.estop = self.path / "estop"  # exists while the e-stop is latched
-        self.store = self.path / "controller"
-        self.current = self.store / "current.safetensors"
-        self.previous = self.store / "previous.safetensors"
-        self.rejected = self.store / "rejected.safetensors"
-        self.paused = self.store / "paused"
+        self.models = self.path / "models"
+        self.cache = self.path / "cache"
 
     @contextmanager
     def locked(self, *roles: str) -> Iterator[None]:
@@ -51,7 +48,11 @@ class RunFolder:
 
     def retire_models(self) -> None:
         """Move every model aside, so that the run starts with none. Bags stay."""
-        found = [path for path in (self.model, self.learner, self.store) if path.exists()]
+        found = [
+            path
+            for path in (self.model, self.models, self.learner, self.path / "controller")
+            if path.exists()
+        ]
         target = self.path / "retired" / unique_time()
         for path in found:
             target.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ import pytest
 
 from planet_ros.bags.episode_writer import EpisodeWriter
 from planet_ros.bags.find import find_bags
-from planet_ros.dataset.bag_contents import read_episodes
+from planet_ros.dataset.cache import read_episodes
 from support import random_bags, tiny_config
 
 
@@ -70,3 +70,18 @@ def test_recording_pauses_at_the_free_space_floor(tmp_path, messages):
     recording.finish(now=1)
     assert "recording is paused" in recording.problem
     assert not list((tmp_path / "bags").iterdir())
+
+
+@pytest.mark.parametrize("periodic", [True, False])
+def test_a_reward_input_that_has_died_labels_no_later_bag(tmp_path, messages, periodic):
+    (path := tmp_path / "task.py").write_text("def reward(moment): return moment['reward'].data")
+    config = tiny_config({"reward.function": f"{path}:reward", "reward.inputs": ["reward"]})
+    rewards = [each for each in messages if each.topic == "/reward"]
+    recording = EpisodeWriter(config, tmp_path / "bags", lambda _: None)
+    second = messages[len(messages) // 2].sent
+    for each in messages:
+        if each.topic != "/reward" or each in rewards[: 20 if periodic else 1]:
+            late = 10**10 * (each.sent >= second)
+            recording.add(each._replace(sent=each.sent + late, received=each.received + late), 0)
+    recording.finish(1)
+    assert steps_in(tmp_path / "bags", config) == [[20], [] if periodic else [20]]

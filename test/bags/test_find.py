@@ -15,7 +15,7 @@ from planet_ros.bags.compression import MAX_BYTES, decompress
 from planet_ros.bags.find import BagWatcher, find_bags
 from planet_ros.bags.messages import Message
 from planet_ros.config.interfaces import IMAGE
-from planet_ros.dataset.bag_contents import read_episodes
+from planet_ros.dataset.cache import read_episodes
 from planet_ros.errors import PlanetError
 from planet_ros.robot.records import episode_seed
 from support import Slider, random_bags, tiny_config
@@ -61,10 +61,10 @@ def test_another_reader_takes_it_as_standard_rosbag2(path):
 @pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
 def test_other_tools_bags_give_the_same_episode(path, config, storage, mode):
     copy = rewrite(path, path.parent / "copy", storage, mode)
-    expected = vars(episode_of(path, config))
-    np.testing.assert_equal(vars(episode_of(copy, config)), expected)
+    expected = episode_of(path, config)
+    np.testing.assert_equal(episode_of(copy, config), expected)
     (copy / "metadata.yaml").unlink()
-    np.testing.assert_equal(vars(episode_of(copy, config)), expected)
+    np.testing.assert_equal(episode_of(copy, config), expected)
 
 
 def test_no_reward_is_never_taken_as_zeros(path, config):

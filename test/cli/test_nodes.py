@@ -9,6 +9,7 @@ from planet_ros.cli.main import main
 from planet_ros.config import build
 from planet_ros.files import share_folder
 from planet_ros.store.model_file import ModelFile
+from planet_ros.store.models import ModelStore
 from planet_ros.store.run_folder import RunFolder
 from support import SHIPPED
 
@@ -61,12 +62,10 @@ def test_hardware_gets_no_bridge_noise_or_shipped_model(nodes, tmp_path):
 
 def test_the_model_given_then_the_folders_newest(nodes, tmp_path):
     folder, shipped = RunFolder(tmp_path), ModelFile.read(SHIPPED)
-    folder.store.mkdir()
-    for stored, learned, expected in ((3, 2, folder.current), (3, 4, folder.model)):
-        for path, version in ((folder.current, stored), (folder.model, learned)):
-            path.write_bytes(
-                replace(shipped, run="b", parent=shipped.run, version=version).to_bytes()
-            )
+    store, child = ModelStore(folder), replace(shipped, run="b", parent=shipped.run)
+    store.set_driving(replace(child, version=3))
+    for learned, expected in ((2, store.driving().path), (4, folder.model)):
+        folder.model.write_bytes(replace(child, version=learned).to_bytes())
         assert nodes("--run-dir", tmp_path)[1].run.model == str(expected)
     assert nodes("--run-dir", tmp_path, "--model", SHIPPED)[1].run.model == str(SHIPPED)
 

@@ -9,6 +9,12 @@ from drives import at, episodes_in, write
 from planet_ros.bags.messages import build_array, build_image, build_message
 from planet_ros.config.interfaces import FLOAT
 from planet_ros.robot.records import CommandSource, Step
+from support import tiny_config
+
+
+@pytest.fixture
+def config():
+    return tiny_config({"command.high": [60]})
 
 
 def recording(count, scored, broken=()):
@@ -73,4 +79,7 @@ def test_nan_steps_are_dropped_and_counted(config, tmp_path):
     episodes, dropped = episodes_in(write(tmp_path, sorted(messages, key=lambda m: m.sent)), config)
     check(episodes)
     assert [episode.steps for episode in episodes] == [4, 5, 8]
-    assert dropped == {"NaN in a reward or command": 2}
+    assert dropped == {
+        "a reward that is NaN or infinite": 1,
+        "a command that is NaN or not known": 1,
+    }

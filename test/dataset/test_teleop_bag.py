@@ -21,8 +21,8 @@ from planet_ros.bags.find import find_bags
 from planet_ros.bags.messages import build_header, build_message
 from planet_ros.bags.writer import BagWriter
 from planet_ros.config.interfaces import COUNT
-from planet_ros.dataset import teleop
-from planet_ros.dataset.bag_contents import read_episodes
+from planet_ros.dataset import teleop_bag as teleop
+from planet_ros.dataset.cache import read_episodes
 from planet_ros.errors import PlanetError
 
 UNREWARDED = {"reward.topic": ""}
@@ -81,7 +81,7 @@ FORMS = {
 def test_every_form_of_a_recording_gives_the_same_episode(form, tmp_path):
     (expected,), _ = episodes_in(write(tmp_path / "plain", drive()))
     (episode,), dropped = episodes_in(FORMS[form](tmp_path / "my drïve", drive()))
-    np.testing.assert_equal(vars(episode), vars(expected))
+    np.testing.assert_equal(episode, expected)
     assert not dropped
 
 
@@ -189,10 +189,13 @@ def test_an_arm_with_two_cameras_and_shuffled_joints(tmp_path):
     changes |= {"state.arm.topic": "/joints", "state.arm.fields": ["position.elbow"]}
     changes |= {"extra_cameras.wrist.topic": "/wrist"}
     (episode,), dropped = episodes_in(write(tmp_path, in_order(messages)), base_config(changes))
-    assert dropped == {"no fresh frame on /wrist": 3}
-    assert episode.frames[:, 64, 0, 0].tolist() == [*range(100, 107), 106, 106]
-    assert episode.readings[:, 0].tolist() == shown(episode).tolist() == [*range(9)]
-    np.testing.assert_allclose(episode.motions[1:], [[0, 10 * (2 * n - 1)] for n in range(1, 9)])
+    # Where the arm was before its first target is not in the commands.
+    assert dropped == {"no fresh frame on /wrist": 3, "a command that is NaN or not known": 1}
+    assert episode.frames[:, 64, 0, 0].tolist() == [*range(101, 107), 106, 106]
+    assert episode.readings[:, 0].tolist() == shown(episode).tolist() == [*range(1, 9)]
+    # A step has nine tenths of the way to one target, and a tenth of the way to the next.
+    speeds = [[0, 9 * (2 * n - 3) + (2 * n - 1)] for n in range(2, 9)]
+    np.testing.assert_allclose(episode.motions[1:], speeds, atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -41,14 +41,13 @@ def trained(tmp_path_factory):
 
 
 def held_out(learner):
-    data = learner.dataset
-    return data.replay.sample(data.held_spans, 48, 13, np.random.default_rng(0))[0]
+    return learner.replay.sample(learner.dataset.held, 48, 13, np.random.default_rng(0))[0]
 
 
 def test_a_small_model_learns_a_small_task_from_pixels(trained):
     agent = Agent.load(trained.folder.model)
     returns = [evaluate(agent, Slider(), 0, episode) for episode in range(6)]
-    random = trained.dataset.replay.rows["reward"].sum() / 24
+    random = np.mean([each.total_reward for each in trained.dataset.episodes.values()])
     assert random < 8
     assert np.mean(returns) > 15  # of about 18.5 that can be had
 
@@ -63,6 +62,12 @@ def test_the_gate_passes_an_equal_and_stops_the_broken(trained):
         model.critic.net[-1].weight.mul_(-20)
         model.actor.net[-1].bias.fill_(-9)
 
+    ruined = WorldModel.from_arrays(trained.config, trained.best.to_arrays())
+    ruined.reward[-1].bias.add_(50)
+    first = [
+        gate.judge(each, None, held_out(trained), trained.config) for each in (trained.best, ruined)
+    ]
+    assert [bool(each.refusal) for each in first] == [False, True]  # even a first model can lose
     assert verdict(lambda model: None).refusal == ""
     assert "not finite" in verdict(lambda model: model.critic.net[0].bias.fill_(np.nan)).refusal
     assert "held-out error" in verdict(lambda model: model.reward[-1].bias.add_(0.5)).refusal
@@ -96,13 +101,13 @@ def test_a_restart_has_the_same_weights_optimiser_counters_and_data(folder):
         next(iter(sorted(folder.bags.iterdir()))).rename(folder.bags / "moved")
         shutil.copytree(folder.bags / "moved", folder.bags / "copied")
         with closing(learn(config, folder, [])) as second:
-            assert (second.trainer.updates, second.dataset.episodes) == (20, 9)
+            assert (second.trainer.updates, len(second.dataset.episodes)) == (20, 9)
             assert second.identity == first.identity
-            assert second.dataset.held == first.dataset.held
+            np.testing.assert_equal(second.dataset.held, first.dataset.held)
             np.testing.assert_equal(second.trainer.to_arrays(), first.trainer.to_arrays())
             batch = held_out(first)
             for learner in (first, second):
-                normalise(learner.trainer, learner.dataset, config, first=False)
+                normalise(learner.trainer, learner.replay, config, first=False)
                 torch.manual_seed(0)
                 learner.trainer.update(batch)
             np.testing.assert_equal(second.trainer.to_arrays(), first.trainer.to_arrays())
@@ -113,8 +118,8 @@ def test_held_out_episodes_are_not_trained_on(config, folder):
     with closing(Learner(config, folder)) as learner:
         learner.take(find_bags(folder.bags))
     data = learner.dataset
-    assert [span.first // 21 for span in data.held_spans] == [7, 11, 15]
-    assert sorted(span.first // 21 for span in data.training + data.held_spans) == [*range(17)]
+    assert data.held[:, 0].tolist() == [3, 15]
+    assert sorted([*data.training[:, 0], *data.held[:, 0]]) == [*range(17)]
 
 
 def test_a_bad_bag_is_skipped_and_short_rewardless_episodes_train(config, folder, monkeypatch):
@@ -157,3 +162,16 @@ def test_a_young_model_cannot_keep_its_successors_out(plans_from, version, folde
     config = tiny_config({"gate.plans_from": plans_from, "gate.error_ratio": 100})
     with closing(learn(config, folder, range(8))) as learner:
         assert learner.accepted.version == version
+
+
+def test_a_refusal_has_a_new_episode_held_out_and_none_ever_changes_sides(folder, monkeypatch):
+    def sides(episodes):
+        with closing(learn(tiny_config({"training.updates": 1}), folder, episodes)) as learner:
+            for path in random_bags(learner.config, folder.bags, range(90, 94)):
+                learner.take(find_bags(path))
+            return [i + 1 for i, each in enumerate(learner.dataset.manifest.episodes) if each.held]
+
+    monkeypatch.setattr(gate, "judge", lambda *_: gate.Verdict("", 0.0, 0.0))
+    assert sides(range(5)) == [4]
+    monkeypatch.setattr(gate, "judge", lambda *_: gate.Verdict("worse", 0.0, 0.0))
+    assert sides([]) == [4, 12]

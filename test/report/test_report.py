@@ -17,7 +17,7 @@ from planet_ros.bags.writer import BagWriter
 from planet_ros.cli.main import main
 from planet_ros.config import flatten
 from planet_ros.config.interfaces import FLOAT
-from planet_ros.dataset.bag_contents import read_episodes
+from planet_ros.dataset.cache import read_episodes
 from planet_ros.learning.learner import Learner
 from planet_ros.learning.metrics import read_rounds
 from planet_ros.report.run import read_run
@@ -109,7 +109,7 @@ def test_returns_join_what_the_learner_read_and_what_came_after(folder):
 
 
 def test_ticks_are_counted_as_the_controller_counts_them(tmp_path):
-    repeated = {"kind": CommandSource.REPEATED, "has_frame": False}
+    repeated = {"source": CommandSource.REPEATED, "has_frame": False}
     ticking_bag(tmp_path, {0: {}, 1: repeated, 2: {"version": 3}, 5: {"version": 3}})
     ticks = Ticks(find_bags(tmp_path))
     assert (ticks.missed, [swap[1:] for swap in ticks.swaps]) == (3, [(2, 1, 3)])

@@ -11,7 +11,7 @@ from geometry_msgs.msg import Twist, Vector3
 from std_msgs.msg import Bool
 
 from planet_ros.bags.find import find_bags
-from planet_ros.dataset.bag_contents import read_episodes
+from planet_ros.dataset.cache import read_episodes
 from planet_ros.nodes.base import LATCHED
 from planet_ros.nodes.graph import newest
 from rig import Launch, until

@@ -8,7 +8,7 @@ from geometry_msgs.msg import Twist
 from rcl_interfaces.srv import DescribeParameters
 
 from planet_ros.bags.find import find_bags
-from planet_ros.dataset.bag_contents import read_episodes
+from planet_ros.dataset.cache import read_episodes
 from rig import until
 from robots import Base, steps_heard
 

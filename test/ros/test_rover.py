@@ -38,7 +38,7 @@ def test_from_recording_to_driving(tmp_path, monkeypatch, launches, probe, capsy
             assert main(words) == 0
     output = capsys.readouterr().out
     assert "Usable steps at 5 Hz: 294" in output
-    assert "Verdict: " in output
+    assert "Verdict: worth a try." in output
 
     rover, nodes = launches
     said = probe.figures(f"{NAMESPACE}/controller")

@@ -3,16 +3,17 @@
 import json
 
 import numpy as np
-from geometry_msgs.msg import Twist
-from PIL import Image
+from PIL import Image as Picture
 from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Image
 from std_msgs.msg import Float64MultiArray, UInt32
 
 from planet_ros.bags.find import find_bags
-from planet_ros.dataset.bag_contents import read_episodes
+from planet_ros.dataset.cache import read_episodes
 from planet_ros.nodes.base import LATCHED
 from planet_ros.robot.records import CommandSource, Step, episode_seed
 from planet_ros.store.model_file import ModelFile
+from planet_ros.store.models import ModelStore
 from planet_ros.store.run_folder import RunFolder
 from planet_sim import PixelTask
 from rig import until
@@ -35,7 +36,7 @@ def test_lockstep_learns_from_nothing_and_resumes(run, tmp_path):
     kinds = [{step.source for step in steps_in(path)} for path in bags]
     assert kinds == [{CommandSource.RANDOM}] * 5 + [{CommandSource.PLANNED}] * 2
     assert [steps_in(path)[0].noise for path in bags[5:]] == [0, 0.2]
-    assert Image.open(tmp_path / "first.gif").n_frames > 5
+    assert Picture.open(tmp_path / "first.gif").n_frames > 5
 
     # The recorded commands give the recorded frames and rewards again, to the bit.
     config = ModelFile.read(folder.model).config
@@ -54,7 +55,7 @@ def test_lockstep_learns_from_nothing_and_resumes(run, tmp_path):
     assert [(each["episodes"], each["updates"]) for each in rounds] == [
         (count, 4 * (count - 4)) for count in range(5, 10)
     ]
-    assert ModelFile.read(folder.current).version == ModelFile.read(folder.model).version
+    assert ModelStore(folder).driving().model.version == ModelFile.read(folder.model).version
 
 
 def test_a_dead_peer_ends_a_lockstep_run_by_name(run):
@@ -68,12 +69,12 @@ def test_a_dead_peer_ends_a_lockstep_run_by_name(run):
 def test_a_simulation_cannot_reach_a_robot(run, probe):
     outside = [
         probe.listen(kind, topic)
-        for kind, topic in [(Twist, "/cmd_vel"), (Float64MultiArray, "/action"), (Clock, "/clock")]
+        for kind, topic in [(Float64MultiArray, "/cmd_vel"), (Image, "/image"), (Clock, "/clock")]
     ]
     inside = probe.listen(Float64MultiArray, "/planet_sim/cmd_vel")
     clock = probe.listen(Clock, "/planet_sim/clock")
     episodes = probe.listen(UInt32, "/planet_sim/episode", lambda each: each.data, LATCHED)
-    settings = {"command.topic": "/cmd_vel", "command.type": "Twist", "sim.steps": 80}
+    settings = {"command.topic": "/cmd_vel", "camera.topic": "/image", "sim.steps": 80}
     launch = run("--namespace=/", settings=settings)
     until(lambda: len(inside) > 25 and clock)
     assert episodes[:2] == [0, 1]

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 from std_msgs.msg import UInt8MultiArray
 
+from planet_ros.cli.main import main
 from planet_ros.nodes.base import LATCHED
 from planet_ros.robot.records import CommandSource
 from planet_ros.store import model_file as weights_module
 from planet_ros.store.model_file import ModelFile
+from planet_ros.store.models import ModelStore
 from planet_ros.store.run_folder import RunFolder
 from rig import until
 from robots import QUICK, steps_heard
@@ -25,14 +27,14 @@ def test_bad_weights_are_refused_with_their_cause_and_good_ones_swap_in_mid_epis
         return replace(good, tensors=good.tensors | {"reward.0.bias": bias}).to_bytes()
 
     with monkeypatch.context() as patch:
-        patch.setattr(weights_module, "FORMAT", 2)
+        patch.setattr(weights_module, "FORMAT", 3)
         newer = good.to_bytes()
     for data, cause in [
         (good.to_bytes()[:-9], "truncated"),
         (good.to_bytes()[:-4] + bytes(4 * [1]), "checksum"),
         (with_bias(np.full(32, np.nan)), "NaN or infinite values in reward.0.bias"),
         (with_bias(np.zeros(31)), "wrong shape"),
-        (newer, "has format 2"),
+        (newer, "has format 3"),
         (replace(good, config=config.model_copy(update={"rate": 2.0})).to_bytes(), "rate = 2.0"),
         (replace(good, rewarded=False).to_bytes(), "no reward"),
         (bytes(40 * 2**20), "oversized"),
@@ -56,7 +58,7 @@ def test_bad_weights_are_refused_with_their_cause_and_good_ones_swap_in_mid_epis
 def test_a_rollback_pauses_swaps_survives_a_restart_and_returns_the_learner(
     start, probe, robot, tmp_path
 ):
-    steps, folder = steps_heard(probe), RunFolder(tmp_path / "run")
+    steps, store = steps_heard(probe), ModelStore(RunFolder(tmp_path / "run"))
     published = probe.listen(
         UInt8MultiArray, "/weights", lambda each: ModelFile.from_bytes(each.data.tobytes()), LATCHED
     )
@@ -64,7 +66,7 @@ def test_a_rollback_pauses_swaps_survives_a_restart_and_returns_the_learner(
     assert not probe.trigger("rollback")
     until(lambda: steps and steps[-1].version >= 3)
     assert probe.trigger("pause_swaps")
-    before = ModelFile.read(folder.previous)
+    before = store.previous(store.driving().model)
     assert probe.trigger("rollback")
     launch.wait_for(f"training goes on from version {before.version}")
     returned = until(lambda: [each for each in published if each.rollbacks])[0]
@@ -80,4 +82,24 @@ def test_a_rollback_pauses_swaps_survives_a_restart_and_returns_the_learner(
     assert steps[-1].version == before.version
     assert probe.trigger("resume_swaps")
     until(lambda: steps[-1].version > before.version)
-    assert ModelFile.read(folder.current).rollbacks == 1
+    assert store.driving().model.rollbacks == 1
+
+    assert main(["models", str(store.folder.path), "--roll-back=1"]) == 0  # to the start model
+    launch.wait_for("training goes on from version 1")
+    robot.wait_for(8)
+    assert steps[-1].version == 1
+
+
+def test_a_pause_before_the_first_swap_keeps_the_start_model_across_a_restart(
+    start, probe, robot, tmp_path
+):
+    steps, folder = steps_heard(probe), RunFolder(tmp_path / "run")
+    launch = start(QUICK, "--learn")
+    assert probe.trigger("pause_swaps")
+    until(folder.model.exists)
+    assert launch.interrupt() == 0
+    for model in ('""', folder.model):
+        launch = start(QUICK | {"run.model": model})
+        robot.wait_for(3)
+        assert launch.interrupt() == 0
+    assert {step.version for step in steps} == {1}

@@ -7,6 +7,7 @@ import pytest
 
 from planet_ros.robot.records import CommandSource
 from planet_ros.store.model_file import ModelFile
+from planet_ros.store.models import ModelStore
 from planet_ros.store.run_folder import RunFolder
 from rig import Host, options, until
 from robots import QUICK, steps_heard
@@ -69,5 +70,7 @@ def test_weights_come_from_another_host_and_control_outlives_the_link(
     start({"run.model": '""'}, "--no-learn", "--no-record")
     robot.moves()
     assert (
-        steps[-1].version == ModelFile.read(RunFolder(tmp_path / "run").current).version >= newest
+        steps[-1].version
+        == ModelStore(RunFolder(tmp_path / "run")).driving().model.version
+        >= newest
     )

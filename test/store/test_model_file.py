@@ -35,9 +35,9 @@ def test_each_refusal_has_its_cause(weights, monkeypatch):
     with pytest.raises(PlanetError, match="not a planet_ros model"):
         ModelFile.from_bytes(safetensors.numpy.save({"x": np.zeros(1)}))
     with monkeypatch.context() as patch:
-        patch.setattr(module, "FORMAT", 2)
+        patch.setattr(module, "FORMAT", 3)
         newer = weights.to_bytes()
-    with pytest.raises(PlanetError, match="has format 2"):
+    with pytest.raises(PlanetError, match="has format 3"):
         ModelFile.from_bytes(newer)
     weights.tensors["reward.0.bias"][3] = np.nan
     with pytest.raises(PlanetError, match=r"NaN or infinite values in reward\.0\.bias"):

@@ -40,7 +40,7 @@ from planet_ros.nodes.controller.swap_services import SwapServices
 from planet_ros.robot.limiter import Limiter
 from planet_ros.robot.observation import Frame
 from planet_ros.robot.records import SimTag, Step
-from planet_ros.store.model_file import ModelFile
+from planet_ros.store.models import Stored
 from planet_ros.store.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ class Controller(BaseNode, LifecycleNode):
         self.news = self.create_guard_condition(self._on_news)
         folder = self.lock_folder()
         self.loader = ModelLoader(config, folder, self._wait_for_slack)
-        self.loader.start_from(ModelFile.read(config.run.model) if config.run.model else None)
+        self.loader.start_from(Stored.read(config.run.model) if config.run.model else None)
         self._install_model()
         self._start_loop(folder)
         self._connect()

@@ -11,7 +11,7 @@ from std_srvs.srv import Trigger
 
 from planet_ros.config import interfaces
 from planet_ros.control.model_loader import ModelLoader, size_limit
-from planet_ros.errors import one_line
+from planet_ros.errors import PlanetError, one_line
 from planet_ros.nodes.base import LATCHED, BaseNode, bytes_message
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,8 @@ class SwapServices:
         self._serve(interfaces.RESUME_SWAPS, loader.resume)
         self._serve(interfaces.ROLL_BACK, self._roll_back)
         self._tell_learner()
+        self.following = self.worker.submit(self._follow_store)
+        node.every(0.25, self._poll)
 
     def on_weights(self, size: int, data: bytes) -> None:
         """It waits for the worker, so in a flood the topic drops all but the newest."""
@@ -47,6 +49,19 @@ class SwapServices:
                 self.loader.prepare(data)
         except Exception as error:  # no message may end control
             self.loader.refuse(f"loading failed ({one_line(error)}); check what publishes them")
+
+    def _poll(self) -> None:
+        if self.following.done():
+            self.following = self.worker.submit(self._follow_store)
+
+    def _follow_store(self) -> None:
+        try:
+            if self.loader.follow_store():
+                self._tell_learner()
+                self.on_ready()
+        except (PlanetError, OSError) as error:
+            if str(error) not in self.loader.problem:
+                self.loader.refuse(str(error))
 
     def _roll_back(self) -> str:
         outcome = self.loader.roll_back()

@@ -49,7 +49,7 @@ def record(folder: Path, seconds: float, seed: int) -> list[Path]:
     joystick, stamp, tick = Joystick(seed), time.time_ns() // 1000, 10**6 // FRAME_RATE
     episodes, bags = math.ceil(seconds / DRIVE_SECONDS), []
     with closing(Rover()) as rover:
-        for episode in trange(episodes, desc="driving", unit="episode"):
+        for episode in trange(episodes, desc="driving", unit="episode", disable=None):
             if episode % BAG_EPISODES == 0:
                 writer = BagWriter(folder, {})
             rover.reset(seed, episode)

@@ -1,0 +1,129 @@
+"""Every bag that a run has taken, present or not, and each episode's side of the hold-out."""
+
+import hashlib
+import math
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from planet_ros.config.schema import Gate
+from planet_ros.errors import PlanetError
+from planet_ros.files import write_atomically
+from planet_ros.store.migrations import upgrade_manifest
+from planet_ros.store.model_file import ModelFile
+from planet_ros.store.run_folder import RunFolder
+
+
+@dataclass(slots=True)
+class EpisodeEntry:
+    marks: list[int]  # checksums of its first 1, 2, 4, ... rows, by which it is known in any bag
+    steps: int
+    held: bool  # out of training, for good
+
+
+@dataclass(slots=True)
+class BagEntry:
+    path: str  # where it was last seen
+    episodes: list[int]  # places in the manifest's list
+    labels: int = 0  # the checksum of its rewards
+    task: int = 0  # that those were for
+    relative: str = ""  # the same path from the run folder, for when the two move together
+    cache_bytes: int = 0
+    externally_driven: bool = False
+
+
+@dataclass
+class Contents:
+    episodes: list[EpisodeEntry] = field(default_factory=list)
+    bags: dict[str, BagEntry] = field(default_factory=dict)  # by digest, oldest first
+    digests: dict[str, str] = field(default_factory=dict)  # by the files' names, sizes and times
+    task: int = 0  # counts the changes of the reward
+
+
+class Manifest:
+    """Entries are never removed. It must be saved before any of its episodes is trained on."""
+
+    def __init__(self, gate: Gate, file: Path | None = None, default: Any = None) -> None:
+        """With no `file` it is kept in memory. `default` is its content if that does not exist."""
+        self.gate, self.file, self.adapter = gate, file, TypeAdapter(Contents)
+        try:
+            if file and file.exists():
+                self.contents = self.adapter.validate_json(file.read_bytes())
+            else:
+                self.contents = self.adapter.validate_python(default or {})
+        except ValidationError:
+            raise PlanetError(f"{file} is damaged; restore it, or use a new run folder") from None
+        self.episodes, self.bags = self.contents.episodes, self.contents.bags
+        self.by_first_row: dict[int, list[int]] = defaultdict(list)
+        for index, episode in enumerate(self.episodes):
+            self.by_first_row[episode.marks[0] if episode.marks else -1].append(index)
+        self.held = sum(each.held for each in self.episodes)
+        self.saved = b""
+
+    @classmethod
+    def of_run(cls, gate: Gate, folder: RunFolder, checkpoint: ModelFile | None) -> "Manifest":
+        old = checkpoint and upgrade_manifest(
+            checkpoint.extra, checkpoint.steps, checkpoint.config.gate
+        )
+        return cls(gate, folder.manifest, old)
+
+    def place(self, marks: list[int], steps: int, wants_held: bool, known: int = -1) -> int:
+        """An episode's index, which is a new one unless another bag has it, whole or in part.
+
+        `wants_held` asks for a held-out one out of turn. `known` is its index in a list from
+        before episodes had marks.
+        """
+        for index in self.by_first_row[marks[0]]:
+            if all(a == b for a, b in zip(marks, self.episodes[index].marks, strict=False)):
+                if known >= 0 and index != known:  # it was taken twice
+                    self._merge(known, index)
+                break
+        else:
+            index = known if known >= 0 else self._append(wants_held)
+            self.episodes[index].steps = 0
+            self.by_first_row[marks[0]].append(index)
+        episode = self.episodes[index]
+        episode.marks, episode.steps = max(episode.marks, marks, key=len), max(episode.steps, steps)
+        return index
+
+    def _merge(self, twin: int, index: int) -> None:
+        self.episodes[index].held &= self.episodes[twin].held
+        self.episodes[twin].steps = 0
+
+    def _append(self, wants_held: bool) -> int:
+        """Episodes n, 4n, 9n, ... are held out: always a fairly new one, and ever fewer of them."""
+        number, gate = len(self.episodes) + 1, self.gate
+        turn, late = divmod(number, gate.hold_every)
+        due = math.isqrt(turn) ** 2 == turn or self.held < gate.held_share * number or wants_held
+        self.episodes.append(EpisodeEntry([], 0, held=due and not late))
+        self.held += self.episodes[-1].held
+        return number - 1
+
+    def unmarked(self, digest: str, count: int) -> Sequence[int]:
+        """The known indices of a bag's episodes, if they have no marks yet. Else -1 for each."""
+        indices = self.bags[digest].episodes if digest in self.bags else []
+        if not indices or any(self.episodes[index].marks for index in indices):
+            return [-1] * count
+        if len(indices) != count:  # so any of them may have been trained on
+            for index in indices:
+                self.episodes[index].held, self.episodes[index].steps = False, 0
+            extra = range(len(self.episodes), len(self.episodes) + count - len(indices))
+            self.episodes += [EpisodeEntry([], 0, held=False) for _ in extra]
+            return [*indices, *extra][:count]
+        return indices
+
+    def places(self, run_folder: Path) -> list[Path]:
+        """Where the bags may be now."""
+        paths = [(each.path, run_folder / each.relative) for each in self.bags.values()]
+        return [*dict.fromkeys(Path(os.path.normpath(path)) for pair in paths for path in pair)]
+
+    def save(self) -> None:
+        data = self.adapter.dump_json(self.contents)
+        if self.file and (digest := hashlib.sha256(data).digest()) != self.saved:
+            write_atomically(self.file, data)
+            self.saved = digest

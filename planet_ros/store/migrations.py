@@ -1,0 +1,94 @@
+"""All that is known about older formats. No other file has code for them.
+
+A change to a tensor, the optimiser's state, a stored setting or a step record adds its step here.
+Format 2 has the tensors, optimiser state and step records of format 1, unchanged.
+"""
+
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planet_ros.config.schema import Gate
+
+FORMAT = 2
+
+# Stored settings that format 1 lacks, each at the value that behaves as format 1 did. A file has
+# all of its other settings, so it keeps them when a default changes.
+FORMAT_1_SETTINGS: dict[str, Any] = {}
+
+
+def upgrade_model(version: int, settings: dict[str, Any], extra: dict[str, Any]) -> None:
+    """Bring what a model or a checkpoint of that format stores up to date, in place."""
+    if version < 2:
+        settings |= FORMAT_1_SETTINGS
+        if "owed" in extra:  # a checkpoint, whose list of bags `upgrade_manifest` takes over
+            extra |= {"pending_updates": extra.pop("owed"), "format_1_bags": extra.pop("bags")}
+            extra |= {"task": 0, "task_began": 0, "relearn_until": 0}
+
+
+def upgrade_pointers(folder: Path) -> dict[str, Any]:
+    """The model store's pointers for a run folder that has none. Its old files stay in place."""
+
+    def found(*names: str) -> list[str]:
+        return [name for name in names if (folder / name).exists()]
+
+    driving, previous, rejected, best = (
+        found(f"{name}.safetensors")
+        for name in (
+            "controller/current",
+            "controller/previous",
+            "controller/rejected",
+            "learner/best",
+        )
+    )
+    return {
+        "driving": "".join(driving),
+        "drove": previous,
+        "best": "".join(best),
+        "paused": bool(found("controller/paused")),
+        "pinned": driving + previous + rejected + best,
+    }
+
+
+def upgrade_manifest(extra: dict[str, Any], steps: int, gate: Gate) -> dict[str, Any]:
+    """The manifest of a checkpoint that has none. `steps` and `gate` are that checkpoint's.
+
+    Format 1 held episodes out for a while. Those that it held at the end have never been trained
+    on, so they stay held. It stored no episode's length, so the mean stands in until it is read.
+    """
+    bags, count = extra.get("format_1_bags", {}), extra["episodes"]
+    if not bags:
+        return {}
+    held: list[int] = []
+    for number in range(gate.hold_every, count + 1, gate.hold_every):
+        held.append(number - 1)
+        held = held[1:] if len(held) > max(gate.held, gate.held_share * number) else held
+    length = max(0, steps - extra["inherited"]) // max(count, 1)
+    ordered = sorted(bags.items(), key=lambda item: item[1]["first"])
+    ends = [*(entry["first"] for _, entry in ordered[1:]), count]
+    return {
+        "episodes": [{"marks": [], "steps": length, "held": i in held} for i in range(count)],
+        "bags": {
+            digest: {
+                "path": entry["path"],
+                "episodes": list(range(entry["first"], end)),
+                "labels": entry["rewards"],
+            }
+            for (digest, entry), end in zip(ordered, ends, strict=True)
+        },
+    }
+
+
+def reward_checksum(stretches: Iterable[NDArray[np.float64]]) -> int:
+    """Of the rewards of a bag's unbroken stretches, in the pieces that format 1 summed them in."""
+    checksum = 0
+    for rewards in stretches:
+        for first in range(0, len(rewards), 1023):
+            with np.errstate(over="ignore"):
+                piece = np.append(0, rewards[first : first + 1023]).astype("<f4")
+            checksum = zlib.crc32(piece.tobytes(), checksum)
+    return checksum
