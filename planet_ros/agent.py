@@ -18,8 +18,7 @@ from planet_ros.model.hardware import CPU, pick_device, plans_are_large
 from planet_ros.model.rssm import State
 from planet_ros.model.world import WorldModel
 from planet_ros.planning.cem import CEM, Plan
-from planet_ros.planning.limits import ActionLimits
-from planet_ros.planning.rollout import Rollout
+from planet_ros.planning.rollout import ActionLimits, Rollout
 from planet_ros.robot.commands import MotionScale
 from planet_ros.robot.images import to_frame
 from planet_ros.robot.limiter import Limits
@@ -30,7 +29,8 @@ from planet_ros.store.model_file import ModelFile
 class Agent:
     """Call `reset` at an episode's start, then `act` once per control period.
 
-    Commands are in the robot's units. For a robot that takes positions, they are joint speeds.
+    Commands are `(fields,)`, in the robot's units. For a robot that takes positions, they are
+    joint speeds, per second.
     """
 
     def __init__(

@@ -1,8 +1,9 @@
-"""What all the launches on one machine share, whatever their run folders."""
+"""What a launch asks of its machine, and shares with the other launches on it."""
 
 import hashlib
 import os
 import socket
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -51,3 +52,13 @@ def udp_buffer_limit() -> int:
 
 def _in_domain(name: str) -> str:
     return f"{os.environ.get('ROS_DOMAIN_ID') or 0}{name}"
+
+
+def ask_for_priority(level: int) -> None:
+    """Real-time priority, if the user may have it.
+
+    Without it, a thread that wakes can wait milliseconds even behind the idle learner. Threads
+    that this one starts do not inherit it.
+    """
+    with suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(level))

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from planet_ros.control.cameras import LOOK_SECONDS, CameraMonitor
 from planet_ros.control.checks import Reports
 from planet_ros.control.pipeline import Arrival, ControlPipeline, Decision
-from planet_ros.control.priority import ask_for_priority
 from planet_ros.control.scheduler import ClockMonitor, TickScheduler
 from planet_ros.errors import PlanetError
+from planet_ros.host import ask_for_priority
 from planet_ros.model.hardware import plans_are_large
 from planet_ros.robot.records import BEAT_SECONDS, CommandSource, SimTag
 

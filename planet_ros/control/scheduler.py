@@ -11,6 +11,8 @@ SLOWEST_CLOCK = 0.1  # of real time; under it, a command would stand for too lon
 
 
 class TickScheduler:
+    """All times are seconds on the control clock."""
+
     def __init__(self, period: float, budget: float) -> None:
         self.period = period
         self.budget = budget

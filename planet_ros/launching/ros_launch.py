@@ -33,7 +33,7 @@ SWITCHES = {name: [f"--{name}", f"--no-{name}"] for name in ("sim", "learn", "re
 SWITCHES |= {"fresh": ["--fresh"], "shadow": ["--shadow"], "use_sim_time": ["--use-sim-time"]}
 ARGUMENTS = {
     "config": "Config file, a shipped one's name, or a task's id. Default: cartpole-swingup.",
-    "model": "Model file to start from. Default: the run folder's newest, else the shipped one.",
+    "model": "Model file to start from. Default: the run folder's latest, else the shipped one.",
     "run_dir": "Folder for bags and models. Default: ~/.ros/planet/ and the config's name.",
     "sim": "true or false: run the simulator bridge. Default: true if the config has sim.task.",
     "learn": "true or false: run the learner. Default: true.",

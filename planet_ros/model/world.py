@@ -16,6 +16,10 @@ from planet_ros.model.vision import ENCODERS, resize
 
 
 class WorldModel(nn.Module):
+    """Sequences are `(time, batch, ...)`. Frames are uint8 `(cameras x 64, 64, 3)`, actions lie in
+    [-1, 1], and readings and rewards are in the robot's units unless they are called scaled.
+    """
+
     frame_mean: Tensor
     frame_scale: Tensor
     reward_offset: Tensor

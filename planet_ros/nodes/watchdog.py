@@ -11,9 +11,9 @@ from rclpy.executors import SingleThreadedExecutor
 from std_msgs.msg import UInt32
 
 from planet_ros.config import interfaces
-from planet_ros.control.priority import ask_for_priority
 from planet_ros.control.sensors import SensorCache
 from planet_ros.errors import PlanetError
+from planet_ros.host import ask_for_priority
 from planet_ros.nodes.base import LATCHED, BaseNode
 from planet_ros.nodes.command_publisher import CommandPublisher
 from planet_ros.robot import records

@@ -11,9 +11,34 @@ from planet_ros.model.behaviour import squash
 from planet_ros.model.hardware import compute_dtype, keep_freed_memory, plans_are_large
 from planet_ros.model.rssm import State
 from planet_ros.model.world import WorldModel
-from planet_ros.planning.limits import ActionLimits
 from planet_ros.planning.objective import Trajectories, objective_terms
 from planet_ros.planning.tuning import fuse, pack
+
+
+class ActionLimits:
+    """The limiter's bounds in a plan, so that no plan counts on a motion that will be clipped.
+
+    `table` is `(4, action)`, in the units of actions: the command now, its least and greatest
+    values, and its most change per step. With `positions`, actions add up to the command.
+    """
+
+    def __init__(self, table: Tensor, positions: bool) -> None:
+        self.command, self.low, self.high, self.change = table
+        self.positions = positions
+
+    def span(self) -> tuple[Tensor, Tensor]:
+        """The least and the greatest action at any step."""
+        return (-self.change, self.change) if self.positions else (self.low, self.high)
+
+    def clip_(self, actions: Tensor) -> None:
+        """Move the next step's `(candidate, action)` to the nearest that would pass."""
+        before = self.command
+        if self.positions:
+            actions.clamp_(-self.change, self.change).clamp_(self.low - before, self.high - before)
+            self.command = before + actions
+        else:
+            actions.clamp_(before - self.change, before + self.change).clamp_(self.low, self.high)
+            self.command = actions
 
 
 class Rollout(nn.Module):

@@ -25,6 +25,8 @@ class Waypoint(NamedTuple):
 
 
 class MotionScale:
+    """Between motions in the robot's units and actions in [-1, 1], both `(..., fields)`."""
+
     def __init__(self, config: Command) -> None:
         self.high = np.array(config.speed if config.positions else config.high)
         self.low = -self.high if config.positions else np.array(config.low)

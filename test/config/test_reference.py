@@ -44,3 +44,10 @@ def test_the_safety_page_lists_every_check_and_state(config):
     assert all(f"`{name}`" in page for name in (*State, *(each.name for each in checks)))
     for example in re.findall(r"```yaml\n(.*?)```", page, re.DOTALL):
         assert build(flatten(parse(example, "an example"))).action_size
+
+
+def test_the_tour_names_files_that_exist():
+    page = (share_folder() / "docs" / "code-tour.md").read_text()
+    names = re.findall(r"`([\w/]+\.py)`", page)
+    assert len(names) > 40
+    assert [name for name in names if not any((share_folder() / "planet_ros").rglob(name))] == []

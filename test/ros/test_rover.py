@@ -16,8 +16,8 @@ from rig import Launch, options, until
 from support import TINY
 
 SMALLER = {
-    "rover --record": ["--minutes=1"],
-    "train": [*options(TINY), "--updates=8"],
+    "rover --record": ["--minutes=4"],
+    "train": [*options(TINY), "--set=training.updates=100", "--updates=400"],
     "run": ["--set=safety.watchdog=2"],
 }
 
@@ -37,7 +37,7 @@ def test_from_recording_to_driving(tmp_path, monkeypatch, launches, probe, capsy
         else:
             assert main(words) == 0
     output = capsys.readouterr().out
-    assert "Usable steps at 5 Hz: 294" in output
+    assert "Usable steps at 5 Hz: 1176" in output
     assert "Verdict: worth a try." in output
 
     rover, nodes = launches

@@ -25,10 +25,10 @@ from planet_ros.control.imagination import Imagination
 from planet_ros.control.loop import ControlLoop, Hooks
 from planet_ros.control.model_loader import ModelLoader
 from planet_ros.control.pipeline import ControlPipeline
-from planet_ros.control.priority import ask_for_priority
 from planet_ros.control.sensors import SensorCache
 from planet_ros.control.state_machine import StateMachine
 from planet_ros.errors import PlanetError
+from planet_ros.host import ask_for_priority
 from planet_ros.model.hardware import keep_freed_memory, planning_threads
 from planet_ros.nodes.base import LATCHED, LOSSLESS, BaseNode, image_message
 from planet_ros.nodes.command_publisher import CommandPublisher
