@@ -10,6 +10,7 @@
       fields: [linear.x, angular.z]
       low: [-0.3, -1.5]
       high: [0.5, 1.5]
+      hold: 0.5
     control: {budget: 0.05}
     reward:
       function: rover_reward.py:reward

@@ -23,6 +23,7 @@ from planet_ros.learning.learner import Learner
 from planet_ros.learning.metrics import read_rounds
 from planet_ros.report.page import predict
 from planet_ros.report.run import read_run
+from planet_ros.store.manifest import BagEntry
 from planet_ros.store.migrations import FORMAT_1_SETTINGS
 from planet_ros.store.model_file import ModelFile
 from planet_ros.store.models import ModelStore
@@ -114,3 +115,10 @@ def test_no_setting_of_an_old_model_comes_from_todays_defaults(folder):
         stored = json.loads(file.metadata()["config"])
     portable = {key for key in flatten(build({})) if not is_local(key)}
     assert portable == stored.keys() | FORMAT_1_SETTINGS.keys()
+
+
+@pytest.mark.parametrize(("factor", "tasks"), [(1, 0), (2, 1)])
+def test_an_edited_reward_is_a_new_task_and_a_dropped_step_is_none(factor, tasks):
+    old = BagEntry("", [0, 1, 2], [(-1, 5.0), (-1, 7.0), (-1, 2.0)])
+    new = [(8, factor * 5.0), (7, factor * 6.5), (8, factor * 2.0)]
+    assert old.has_other_rewards(BagEntry("", [0, 1, 2], new, "source")) == tasks

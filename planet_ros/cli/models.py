@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import time
 from typing import Any
 
@@ -35,16 +36,11 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _rows(store: ModelStore) -> list[dict[str, Any]]:
-    pointers, latest, rows = store.pointers(), store.latest(), []
-    for name, model in store.versions().items():
-        path = store.folder.path / name
-        is_latest = latest and (latest.model.run, latest.model.version) == (
-            model.run,
-            model.version,
-        )
-        row = {"version": model.version, "steps": model.steps, "file": name}
-        row["stored"] = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(path.stat().st_mtime))
-        row["labels"] = [*pointers.labels(name), *(["latest"] if is_latest else [])]
+    rows = []
+    for path, model, labels in store.versions():
+        stored = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(path.stat().st_mtime))
+        row = {"version": model.version, "stored": stored, "steps": model.steps, "labels": labels}
+        row["file"] = os.path.relpath(path, store.folder.path)
         rows.append(row | {key: model.extra.get(key) for key in FIGURES})
     return rows
 

@@ -21,7 +21,6 @@ from planet_ros.dataset.stats import ColumnStats
 from planet_ros.errors import PlanetError
 from planet_ros.progress import Progress
 from planet_ros.store.manifest import BagEntry, Manifest
-from planet_ros.store.migrations import reward_checksum
 from planet_ros.store.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -44,7 +43,7 @@ class Summary(NamedTuple):
 
     @property
     def total_reward(self) -> float:
-        return float(self.stats.mean[0]) * self.steps
+        return float(np.nan_to_num(float(self.stats.mean[0]) * self.steps))
 
 
 class Dataset:
@@ -160,31 +159,35 @@ class Dataset:
         decoded, manifest = self.cache.load(bag, digest), self.manifest
         rows, episodes = decoded.rows(), decoded.header["episodes"]
         self.decoded.append(decoded)
-        summaries, indices = {}, []
+        summaries, indices, returns = {}, [], []
         known = manifest.unmarked(digest, len(episodes))
         for (number, marks), hint in zip(episodes, known, strict=True):
             first, end = rows["episode"].searchsorted([number, number + 1])
             summary = _summarise(rows[first:end], len(self.decoded) - 1, first, ANY_REWARD)
             steps = summary.steps if summary else 0
             indices.append(index := manifest.place(marks, steps, self.wants_held, hint))
+            returns.append((steps, summary.total_reward if summary else 0.0))
             if summary:
                 summaries[index] = summary
                 self.wants_held &= not manifest.episodes[index].held
         self.loaded[digest], self.problem = summaries, ""
         self.newest = max(self.newest, int(rows["stamp"].max(initial=0)))
 
-        spans = stretches(rows["reward"])
-        labels = reward_checksum(rows["reward"][a + 1 : a + n] for a, n in spans)
-        before = manifest.bags.get(digest)
-        if before and before.task == task and before.labels != labels:
-            manifest.contents.task = task + 1
-        if not before or before.labels != labels:
-            _report(bag, decoded.dropped, sum(each.steps for each in summaries.values()))
-        relative = os.path.relpath(bag.path, self.folder.path)
-        external = any(each.external_steps for each in summaries.values())
-        manifest.bags[digest] = BagEntry(
-            str(bag.path), indices, labels, task, relative, decoded.size, external
+        entry = BagEntry(
+            str(bag.path),
+            indices,
+            returns,
+            self.cache.reward_key,
+            task,
+            os.path.relpath(bag.path, self.folder.path),
+            decoded.size,
+            externally_driven=any(each.external_steps for each in summaries.values()),
         )
+        before, manifest.bags[digest] = manifest.bags.get(digest), entry
+        if before and before.task == task and before.has_other_rewards(entry):
+            manifest.contents.task = task + 1
+        if not before or before.returns != returns:
+            _report(bag, decoded.dropped, sum(steps for steps, _ in returns))
         return decoded.size
 
     def _within_cap(self) -> dict[str, int]:
@@ -228,10 +231,8 @@ class Dataset:
         self.steps = sum(each.steps for each in self.episodes.values())
         self.external_steps = sum(each.external_steps for each in self.episodes.values())
         if self.episodes:
-            stats, size = (
-                ColumnStats.merged([e.stats for e in held + rest]),
-                self.config.action_size,
-            )
+            stats = ColumnStats.merged([each.stats for each in held + rest])
+            size = self.config.action_size
             self.rewards, self.motions = stats.columns(0), stats.columns(slice(1, 1 + size))
             self.readings = stats.columns(slice(1 + size, None))
 

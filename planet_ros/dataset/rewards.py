@@ -61,7 +61,7 @@ def fingerprint(settings: Settings) -> str:
     """Changes when the reward's settings or its function's file do."""
     path, _, name = settings.function.rpartition(":")
     source = Path(path).expanduser().read_bytes() if path else settings.topic.encode()
-    return hashlib.sha256(repr((source, name, settings.inputs)).encode()).hexdigest()
+    return hashlib.sha256(repr((source, name, settings.inputs)).encode()).hexdigest()[:16]
 
 
 def plausible_range(ranges: NDArray[np.float64], peak: float) -> tuple[float, float]:

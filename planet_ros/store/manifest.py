@@ -30,11 +30,22 @@ class EpisodeEntry:
 class BagEntry:
     path: str  # where it was last seen
     episodes: list[int]  # places in the manifest's list
-    labels: int = 0  # the checksum of its rewards
+    returns: list[tuple[int, float]]  # each one's steps (-1: not known), and their sum of rewards
+    reward: str = ""  # a fingerprint of those rewards' source
     task: int = 0  # that those were for
     relative: str = ""  # the same path from the run folder, for when the two move together
     cache_bytes: int = 0
     externally_driven: bool = False
+
+    def has_other_rewards(self, other: "BagEntry") -> bool:
+        """Other settings can drop other steps, and that is no change of the task."""
+        if self.reward and self.reward != other.reward:
+            return self.returns != other.returns
+        pairs = [
+            (a, b) for a, b in zip(self.returns, other.returns, strict=False) if a[0] in (-1, b[0])
+        ]
+        changed = sum(not math.isclose(a[1], b[1], rel_tol=1e-6) for a, b in pairs)
+        return changed > (0 if self.reward else len(pairs) / 2)
 
 
 @dataclass
@@ -68,7 +79,7 @@ class Manifest:
     @classmethod
     def of_run(cls, gate: Gate, folder: RunFolder, checkpoint: ModelFile | None) -> "Manifest":
         old = checkpoint and upgrade_manifest(
-            checkpoint.extra, checkpoint.steps, checkpoint.config.gate
+            checkpoint.extra, checkpoint.tensors, checkpoint.steps, checkpoint.config.gate
         )
         return cls(gate, folder.manifest, old)
 

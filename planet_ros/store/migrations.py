@@ -4,12 +4,9 @@ A change to a tensor, the optimiser's state, a stored setting or a step record a
 Format 2 has the tensors, optimiser state and step records of format 1, unchanged.
 """
 
-import zlib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from planet_ros.config.schema import Gate
@@ -54,8 +51,10 @@ def upgrade_pointers(folder: Path) -> dict[str, Any]:
     }
 
 
-def upgrade_manifest(extra: dict[str, Any], steps: int, gate: Gate) -> dict[str, Any]:
-    """The manifest of a checkpoint that has none. `steps` and `gate` are that checkpoint's.
+def upgrade_manifest(
+    extra: dict[str, Any], tensors: dict[str, NDArray[Any]], steps: int, gate: Gate
+) -> dict[str, Any]:
+    """The manifest of a checkpoint that has none. The arguments are that checkpoint's.
 
     Format 1 held episodes out for a while. Those that it held at the end have never been trained
     on, so they stay held. It stored no episode's length, so the mean stands in until it is read.
@@ -68,6 +67,8 @@ def upgrade_manifest(extra: dict[str, Any], steps: int, gate: Gate) -> dict[str,
         held.append(number - 1)
         held = held[1:] if len(held) > max(gate.held, gate.held_share * number) else held
     length = max(0, steps - extra["inherited"]) // max(count, 1)
+    returns = list(map(float, tensors.get("review/returns", ())))
+    returns = returns if len(returns) == count else []  # else some bags were absent
     ordered = sorted(bags.items(), key=lambda item: item[1]["first"])
     ends = [*(entry["first"] for _, entry in ordered[1:]), count]
     return {
@@ -76,19 +77,8 @@ def upgrade_manifest(extra: dict[str, Any], steps: int, gate: Gate) -> dict[str,
             digest: {
                 "path": entry["path"],
                 "episodes": list(range(entry["first"], end)),
-                "labels": entry["rewards"],
+                "returns": [(-1, total) for total in returns[entry["first"] : end]],
             }
             for (digest, entry), end in zip(ordered, ends, strict=True)
         },
     }
-
-
-def reward_checksum(stretches: Iterable[NDArray[np.float64]]) -> int:
-    """Of the rewards of a bag's unbroken stretches, in the pieces that format 1 summed them in."""
-    checksum = 0
-    for rewards in stretches:
-        for first in range(0, len(rewards), 1023):
-            with np.errstate(over="ignore"):
-                piece = np.append(0, rewards[first : first + 1023]).astype("<f4")
-            checksum = zlib.crc32(piece.tobytes(), checksum)
-    return checksum

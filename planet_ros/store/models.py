@@ -54,6 +54,12 @@ class Stored(NamedTuple):
         return cls(Path(path), ModelFile.read(path))
 
 
+class Version(NamedTuple):
+    path: Path
+    header: ModelFile  # without its tensors
+    labels: list[str]  # what it is kept as
+
+
 class ModelStore:
     """Reading changes nothing, and needs no lock."""
 
@@ -107,31 +113,34 @@ class ModelStore:
             )
         return driving if held_back or ours.succeeds(theirs) else offered
 
-    def versions(self) -> dict[str, ModelFile]:
-        """Each model that can be read, without its tensors, by name and oldest first."""
-        pointers, found = self.pointers(), dict[str, tuple[str, ModelFile]]()
-        names = [*self._names(), *pointers.pinned, pointers.driving, self.folder.model.name]
-        for name in names:
+    def versions(self) -> list[Version]:
+        """Each model that can be read, oldest first."""
+        pointers, found = self.pointers(), dict[str, Version]()
+        latest = self.folder.model.name
+        for name in dict.fromkeys([*self._names(), *pointers.pinned, pointers.driving, latest]):
             try:
                 if stored := self._read(name):
-                    found.setdefault(stored.model.key, (name, replace(stored.model, tensors={})))
+                    version = Version(stored.path, replace(stored.model, tensors={}), [])
+                    labels = ["latest"] if name == latest else pointers.labels(name)
+                    known = found.setdefault(stored.model.key, version).labels
+                    known += [each for each in labels if each not in known]
             except PlanetError as error:
                 log.warning("%s", error)
-        return dict(sorted(found.values(), key=lambda entry: entry[1].version))
+        return sorted(found.values(), key=lambda each: each.header.version)
 
-    def find(self, version: str) -> ModelFile:
+    def find(self, word: str) -> ModelFile:
         """By its number, or by its file's name where two runs share a number."""
         versions = self.versions()
-        names = [
-            n for n, each in versions.items() if version in (str(each.version), n, Path(n).name)
+        paths = [
+            e.path for e in versions if word in (str(e.header.version), e.path.name, e.path.stem)
         ]
-        if len(names) != 1:
-            choices = names or [str(each.version) for each in versions.values()]
+        if len(paths) != 1:
+            choices = [path.stem for path in paths] or [str(e.header.version) for e in versions]
             raise PlanetError(
-                f"'{version}' names {len(names)} models of {self.folder.path}; choose from "
-                f"{', '.join(choices) or 'a folder that has some'}"
+                f"'{word}' names {len(paths)} models of {self.folder.path}; choose from "
+                f"{', '.join(choices)}"
             )
-        return ModelFile.read(self.folder.path / names[0])
+        return ModelFile.read(paths[0])
 
     def previous(self, model: ModelFile) -> ModelFile:
         """The last model that drove, of those that are older than this one."""
@@ -212,8 +221,6 @@ class ModelStore:
         with self._editing() as pointers:
             names = self._names()
             kept = {*pointers.drove, *(name for name in names if pointers.labels(name))}
-            # By age and not by number, so a run that follows a longer one keeps its newest too.
-            names.sort(key=lambda name: (self.folder.path / name).stat().st_mtime_ns)
             for stride in STRIDES:
                 chosen = [n for n in names if int(Path(n).name.partition("-")[0]) % stride == 0]
                 kept.update(chosen[-KEPT:])

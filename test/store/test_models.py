@@ -19,7 +19,7 @@ def test_pruning_thins_old_versions_and_keeps_the_start_the_best_and_the_pinned(
         store.publish(replace(weights, version=version), best=version == 7)
         if version == 13:
             assert main(["models", str(store.folder.path), "--pin=13"]) == 0
-    kept = [each.version for each in store.versions().values()]
+    kept = [each.header.version for each in store.versions()]
     assert kept == [1, 7, 13, *range(50, 226, 10), *range(226, 246)]
 
 

@@ -4,7 +4,6 @@ import os
 import random
 import shutil
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -130,7 +129,7 @@ class History:
         self.restart()
 
     def some_model(self, store):
-        versions = list(store.versions())
+        versions = [each.path.name for each in store.versions()]
         return store.find(random.choice(versions)) if versions else None
 
     def pin(self):
@@ -149,7 +148,7 @@ class History:
         assert not self.trained & self.held
         store = ModelStore(self.folder)
         pointers = store.pointers()
-        assert self.kept <= {Path(name).stem for name in store.versions()}
+        assert self.kept <= {each.path.stem for each in store.versions()}
         for name in filter(None, (pointers.best, pointers.driving, *pointers.start)):
             assert (self.folder.path / name).is_file()
 
