@@ -133,7 +133,7 @@ def stops(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str,
         measure("ctrl_backslash", partial(os.killpg, launch.process.pid, signal.SIGQUIT))
         launch.finish()
         probe.node.destroy_timer(timer)
-    return {name: np.percentile(each, [50, 100]).round().tolist() for name, each in delays.items()}
+    return {name: np.percentile(each, [50, 100]).round(1).tolist() for name, each in delays.items()}
 
 
 def kills(args: argparse.Namespace, probe: Probe, stack: ExitStack) -> dict[str, object]:

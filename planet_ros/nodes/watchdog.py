@@ -44,10 +44,13 @@ class Watchdog(BaseNode):
     def _on_beat(self, message: UInt32) -> None:
         self.armed, self.heard = message.data, time.monotonic()
         self.sensors.commanding = bool(self.armed)
-        if self.sensors.joints:  # a velocity stops at zero, whatever came before
-            self.commands.listen()
+        self._listen()
         if self.armed not in (0, self.tripped_on):  # a person has activated it again
             self.tripped_on, self.stop_until = 0, 0.0
+
+    def _listen(self) -> None:
+        if self.sensors.joints:  # a velocity stops at zero, whatever came before
+            self.commands.listen()
 
     def spin(self, executor: SingleThreadedExecutor) -> None:
         ask_for_priority(3)
@@ -68,7 +71,7 @@ class Watchdog(BaseNode):
     def _trip(self, now: float) -> None:
         self.tripped_on, self.armed, self.trips = self.armed, 0, self.trips + 1
         self.stop_until = now + self.config.safety.stop_seconds
-        self.commands.listen()
+        self._listen()
         self.limiter.start_from(self.sensors.last_command())
         self.sensors.commanding = False
         self._stop(now)
