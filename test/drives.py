@@ -111,10 +111,11 @@ def episodes_in(path, config=None):
 
 
 def slider_bag(folder, seed, stray=None):
-    """15 steps of the slider under random commands. One reward may be `stray`."""
+    """15 steps of the slider under random commands. Its first pixel is the seed."""
     slider, random, messages = Slider(), np.random.default_rng(seed), []
     image, _ = slider.reset(seed)
     for step in range(16):
+        image[0, 0, 0] = seed % 256
         messages.append(at(step / 10, "/camera", build_image(image, 0)))
         image, reward, *_ = slider.step([command := random.uniform(-1, 1)])
         reward = stray if stray and step == 5 else reward

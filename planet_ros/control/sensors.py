@@ -100,7 +100,8 @@ class SensorCache:
             if not self.applied_topic:
                 try:
                     self.history.add(now, message, self._stamp_time(now))
-                except PlanetError:
+                except PlanetError:  # so the robot may have refused it too
+                    self.other_reliable = False
                     self.history.add_command(now, np.full(self.config.action_size, np.nan))
                 self._forget(now)
 

@@ -91,7 +91,8 @@ class Cache:
         self.function = rewards.load_function(config.reward)
         self.generation_file = root / "generation"  # of the labels, beyond what the source shows
         generation = self.generation_file.read_bytes() if self.generation_file.exists() else b""
-        self.reward_key = rewards.fingerprint(config.reward) + generation.hex()
+        self.reward_source = rewards.fingerprint(config.reward)
+        self.reward_key = self.reward_source + generation.hex()
         settings = {k: v for k, v in flatten(config).items() if k.startswith(PAIRING_SETTINGS)}
         freshness = config.freshness if config.extra_cameras or config.state else 0
         facts = [RULES, settings, freshness, config.namespace, config.command.hold_stated]
@@ -138,7 +139,7 @@ class Cache:
 
     def forget_labels(self) -> None:
         write_atomically(self.generation_file, generation := os.urandom(8))
-        self.reward_key = rewards.fingerprint(self.config.reward) + generation.hex()
+        self.reward_key = self.reward_source + generation.hex()
 
     def keep_only(self, digests: Collection[str]) -> None:
         """Delete the other bags, and all that was decoded for other settings."""
@@ -177,7 +178,7 @@ class Cache:
                 record = np.zeros(1, self.dtype)
                 record[0] = values
                 table += record.tobytes()
-                content = record["stamp"].tobytes() + record["motion"].astype("<f4").tobytes()
+                content = np.array([row.stamp, *row.last_command], "<f8").tobytes()
                 marks.setdefault(row.episode, _Marks()).add(frame + content, linked)
             file.flush()
             os.fsync(file.fileno())
@@ -200,7 +201,8 @@ class Cache:
 class _Marks:
     """Checksums of an episode's first 1, 2, 4, ... rows. A bag cut short has the first few.
 
-    The last row is in none, as its motion depends on messages that may not have been written yet.
+    They cover nothing that a setting could change. The last row is in none, as a bag that ends
+    early may end on another frame.
     """
 
     def __init__(self) -> None:

@@ -160,7 +160,8 @@ class Dataset:
         rows, episodes = decoded.rows(), decoded.header["episodes"]
         self.decoded.append(decoded)
         summaries, indices, returns = {}, [], []
-        known = manifest.unmarked(digest, len(episodes))
+        numbers = [number for number, _ in episodes]
+        known = manifest.known_indices(digest, numbers)
         for (number, marks), hint in zip(episodes, known, strict=True):
             first, end = rows["episode"].searchsorted([number, number + 1])
             summary = _summarise(rows[first:end], len(self.decoded) - 1, first, ANY_REWARD)
@@ -177,8 +178,9 @@ class Dataset:
             str(bag.path),
             indices,
             returns,
-            self.cache.reward_key,
+            self.cache.reward_source,
             task,
+            numbers,
             os.path.relpath(bag.path, self.folder.path),
             decoded.size,
             externally_driven=any(each.external_steps for each in summaries.values()),

@@ -27,6 +27,7 @@ class Row(NamedTuple):
     motion: Sequence[float] | str  # since the previous moment, or why it is not known
     externally_driven: bool
     camera_stamp: int = 0
+    last_command: Sequence[float] = ()  # tells apart simulated runs that share stamps and frames
 
 
 # The reward earned from one row to the next, or why it is not known.

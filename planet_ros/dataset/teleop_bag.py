@@ -96,7 +96,8 @@ class TeleopBag:
                 self._motion(history, start, end, doubt) if start >= known else "no command yet"
             )
             seen = rival or self._observe(time, views, state)
-            yield Row(episode, index, time, round(time * 1e6), seen, motion, externally_driven=True)
+            stamp, last = round(time * 1e6), history.last_sent(time)
+            yield Row(episode, index, time, stamp, seen, motion, True, last_command=last)
             before = time
 
     def _settle_hold(self, history: CommandHistory, reports: Iterable[TopicSeries]) -> str:

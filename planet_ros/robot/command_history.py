@@ -83,6 +83,11 @@ class CommandHistory:
             return value + share * (self._value(index + 1) - value)
         return value
 
+    def last_sent(self, time: float) -> list[float]:
+        """However long ago. Empty before the first."""
+        index = bisect_left(self.times, time) - 1
+        return list(self._value(index)) if index >= 0 else []
+
     def target(self, time: float) -> Vector:
         """The command that a new one would follow on from: a position is one period ahead."""
         return self.command(time + 1 / self.rate if self.config.positions else time)

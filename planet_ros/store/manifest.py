@@ -33,6 +33,7 @@ class BagEntry:
     returns: list[tuple[int, float]]  # each one's steps (-1: not known), and their sum of rewards
     reward: str = ""  # a fingerprint of those rewards' source
     task: int = 0  # that those were for
+    numbers: list[int] = field(default_factory=list)  # of its episodes, within the bag
     relative: str = ""  # the same path from the run folder, for when the two move together
     cache_bytes: int = 0
     externally_driven: bool = False
@@ -86,25 +87,22 @@ class Manifest:
     def place(self, marks: list[int], steps: int, wants_held: bool, known: int = -1) -> int:
         """An episode's index, which is a new one unless another bag has it, whole or in part.
 
-        `wants_held` asks for a held-out one out of turn. `known` is its index in a list from
-        before episodes had marks.
+        `wants_held` asks for a held-out one out of turn. `known` is the index that it has had in
+        this bag, as other settings can drop some of its rows, and so change its marks.
         """
-        for index in self.by_first_row[marks[0]]:
-            if all(a == b for a, b in zip(marks, self.episodes[index].marks, strict=False)):
-                if known >= 0 and index != known:  # it was taken twice
-                    self._merge(known, index)
-                break
-        else:
-            index = known if known >= 0 else self._append(wants_held)
-            self.episodes[index].steps = 0
-            self.by_first_row[marks[0]].append(index)
+        twins = (i for i in self.by_first_row[marks[0]] if _agree(marks, self.episodes[i].marks))
+        index = next(twins, known)
+        if index < 0:
+            index = self._append(wants_held)
+        elif known not in (-1, index):  # it was taken twice, and either may have been trained on
+            self.episodes[index].held &= self.episodes[known].held
+            self.episodes[known].steps = 0
         episode = self.episodes[index]
+        if not _agree(marks, episode.marks):
+            episode.marks, episode.steps = marks, steps
+            self.by_first_row[marks[0]].append(index)
         episode.marks, episode.steps = max(episode.marks, marks, key=len), max(episode.steps, steps)
         return index
-
-    def _merge(self, twin: int, index: int) -> None:
-        self.episodes[index].held &= self.episodes[twin].held
-        self.episodes[twin].steps = 0
 
     def _append(self, wants_held: bool) -> int:
         """Episodes n, 4n, 9n, ... are held out: always a fairly new one, and ever fewer of them."""
@@ -115,11 +113,13 @@ class Manifest:
         self.held += self.episodes[-1].held
         return number - 1
 
-    def unmarked(self, digest: str, count: int) -> Sequence[int]:
-        """The known indices of a bag's episodes, if they have no marks yet. Else -1 for each."""
-        indices = self.bags[digest].episodes if digest in self.bags else []
-        if not indices or any(self.episodes[index].marks for index in indices):
-            return [-1] * count
+    def known_indices(self, digest: str, numbers: list[int]) -> Sequence[int]:
+        """Those that a bag's episodes had when it was last read, or else -1."""
+        entry, count = self.bags.get(digest), len(numbers)
+        if not entry or entry.numbers or not entry.episodes:
+            known = dict(zip(entry.numbers, entry.episodes, strict=True)) if entry else {}
+            return [known.get(number, -1) for number in numbers]
+        indices = entry.episodes  # with no numbers, they are known only by their order
         if len(indices) != count:  # so any of them may have been trained on
             for index in indices:
                 self.episodes[index].held, self.episodes[index].steps = False, 0
@@ -138,3 +138,8 @@ class Manifest:
         if self.file and (digest := hashlib.sha256(data).digest()) != self.saved:
             write_atomically(self.file, data)
             self.saved = digest
+
+
+def _agree(marks: list[int], others: list[int]) -> bool:
+    """Whether one episode is the other, or its beginning."""
+    return bool(others) and all(a == b for a, b in zip(marks, others, strict=False))

@@ -129,11 +129,12 @@ def test_a_reward_that_changes_through_another_file_is_noticed(run, monkeypatch)
         assert run.model.tensors["reward_scale"] == pytest.approx(1 / factor, rel=0.1)
 
 
-def test_a_setting_that_drops_other_steps_is_no_new_task(run, caplog):
+def test_settings_that_pair_the_same_bags_otherwise_bring_no_new_episode_or_task(run, caplog):
     assert run.train() == 0
-    steps = run.model.steps
+    before = run.last_round
     assert run.train("--set=control.budget=0.001", "--set=command.hold=0.09") == 0
-    assert ("anew" in caplog.text, run.model.steps) == (False, steps)
+    assert ("anew" in caplog.text, run.last_round) == (False, before)
+    assert len(json.loads(run.folder.manifest.read_text())["episodes"]) == 8
 
 
 def test_renamed_copied_and_half_written_bags_count_once(run, capsys):

@@ -32,7 +32,7 @@ class Killed(BaseException):
 
 
 class History:
-    """An episode is known here by its first commands, and not by the manifest's marks."""
+    """An episode is known here by a pixel of its first frame, and not by the manifest's marks."""
 
     def __init__(self, path, monkeypatch):
         self.path, self.monkeypatch = path, monkeypatch
@@ -89,7 +89,12 @@ class History:
         (self.path / "task.py").write_text(source)
         changes = {"reward.function": f"{self.path}/task.py:reward", "reward.inputs": ["/reward"]}
         changes |= {"command.high": [1], "training.updates": 1, "training.batch": 12}
-        changes |= {"gate.hold_every": 2, "gate.error_ratio": 1e9, "run.cache_gb": 0.004}
+        changes |= {
+            "command.hold": random.choice([0.5, 0.09]),
+            "gate.hold_every": 2,
+            "gate.error_ratio": 1e9,
+            "run.cache_gb": 0.004,
+        }
         self.close()
         self.learner = learner = Learner(base_config(changes), self.folder)
         sample = learner.replay.sample
@@ -102,7 +107,7 @@ class History:
         learner.replay.sample = watched
 
     def identify(self, span):
-        return self.learner.dataset.read(span).motions[1:3].round(3).tobytes()
+        return int(self.learner.dataset.read(span).frames[0, 0, 0, 0])
 
     def train(self):
         self.learner.take(find_bags(self.bags))
