@@ -30,7 +30,7 @@ def main(args: argparse.Namespace) -> int:
 def _text(statuses: dict[str, dict[str, Any]]) -> str:
     lines = []
     for name, status in statuses.items():
-        figures = dict(status["figures"])
+        figures = {key: value for key, value in status["figures"].items() if key != "launch"}
         state = f"{figures.pop('state')}, " if "state" in figures else ""
         cause = "" if status["level"] == "ok" else f": {status['message']}"
         lines.append(f"{name}: {state}{status['level']}{cause}")

@@ -137,6 +137,7 @@ class BaseNode(Node):
             fault, problem, figures = self.failure, "", dict[str, Any]()
         else:
             fault, (problem, figures) = self.fault(), self.status()
+        figures["launch"] = " ".join(self.config.run.nodes)
         text = fault or problem
         if text and text != self.reported:
             log.log(logging.ERROR if fault else logging.WARNING, text)

@@ -87,13 +87,22 @@ class Remote:
                 self.node.create_subscription(DiagnosticArray, topic, keep, 100)
             return bool(heard)
 
+        def silent() -> set[str]:
+            """Of the nodes that are in the graph, or were launched with one that has spoken."""
+            expected = self._found() + [
+                (peer, name.rpartition("/")[0])
+                for name, status in heard.items()
+                for peer in status["figures"].get("launch", "").split()
+            ]
+            wanted = {f"{space}/{name}" for name, space in expected if namespace in (None, space)}
+            return wanted - heard.keys()
+
         if not self._wait(listening, PATIENCE_SECONDS):
             raise PlanetError("no node answers; check that they run, --namespace and ROS_DOMAIN_ID")
         self._wait(lambda: not listening(), LISTEN_SECONDS)
-        for name, space in self._found():
-            if namespace in (None, space):
-                silent = {"level": "stale", "message": "it says nothing", "figures": {}}
-                heard.setdefault(f"{space}/{name}", silent)
+        self._wait(lambda: listening() and not silent(), PATIENCE_SECONDS)
+        for name in silent():
+            heard[name] = {"level": "stale", "message": "it says nothing", "figures": {}}
         return dict(sorted(heard.items()))
 
 
