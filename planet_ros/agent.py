@@ -20,7 +20,8 @@ from planet_ros.model.world import WorldModel
 from planet_ros.planning.cem import CEM, Plan
 from planet_ros.planning.rollout import ActionLimits, Rollout
 from planet_ros.robot.commands import MotionScale
-from planet_ros.robot.images import to_frame
+from planet_ros.robot.frames import Frame, to_frame
+from planet_ros.robot.images import Picture
 from planet_ros.robot.limiter import Limits
 from planet_ros.robot.observation import Observation
 from planet_ros.store.model_file import ModelFile
@@ -37,7 +38,9 @@ class Agent:
         self, model: WorldModel, config: Config, seed: int = 0, tuned: bool = True
     ) -> None:
         self.model = model
-        self.config = config
+        self.config = config = config.framed(
+            model.config.frame_aspect or 1.0, model.config.whole_picture
+        )
         self.scale = MotionScale(config.command)
         device = pick_device(config.planner.device) if tuned and plans_are_large(config) else CPU
         self.generator = torch.Generator(device).manual_seed(seed)
@@ -61,14 +64,14 @@ class Agent:
     ) -> "Agent":
         """`config` replaces the stored one, for instance to plan with another budget."""
         weights.require_task()
-        config = config or weights.config
+        config = (config or weights.config).framed_like(weights.config)
         return cls(WorldModel.from_arrays(config, weights.tensors), config, seed)
 
     @classmethod
     def untrained(cls, preset: str = "default", action_size: int = 1) -> "Agent":
         """Random weights, for timing and tests."""
         config = build({"preset": preset} | MotionScale.unit_settings(action_size))
-        return cls(WorldModel(config).requires_grad_(False), config)
+        return cls(WorldModel(config, robust=True).requires_grad_(False), config)
 
     def reset(self) -> None:
         self.state = self.model.rssm.initial(1)
@@ -84,24 +87,39 @@ class Agent:
         If the robot did not get the previous command as it was returned, pass what it did get.
         `state` holds the fields of the config's state inputs.
         """
-        cameras, readings = self.config.cameras, np.asarray(state, np.float64)
-        images = image if len(cameras) > 1 else [image]
-        if len(images) != len(cameras):
-            raise PlanetError(f"the model has {len(cameras)} cameras; give a list of their images")
+        frame, readings = self._frame(image), np.asarray(state, np.float64)
         if readings.shape != (self.config.state_size,) or not np.isfinite(readings).all():
             raise PlanetError(
                 f"state must be {self.config.state_size} finite numbers, not {state!r}"
             )
-        views = [to_frame(np.asarray(a), b.crop) for a, b in zip(images, cameras, strict=True)]
         action = self.last_action if last_command is None else self.scale.to_action(last_command)
-        self.observe([Observation(np.concatenate(views), tuple(readings))], action[None])
+        self.observe([Observation(frame, tuple(readings))], action[None])
         self.last_action = self.plan().actions[0].numpy()
         return self.scale.to_motion(self.last_action)
+
+    def recognises(self, image: Any) -> bool:
+        """False for an image unlike all that the model has learned from. `act` does not ask."""
+        views = np.split(self._frame(image), len(self.config.cameras))
+        return all(self.recognises_view(view, camera) for camera, view in enumerate(views))
+
+    @torch.inference_mode()
+    def recognises_view(self, view: Frame, camera: int) -> bool:
+        """The same for one camera's part of a frame. Any thread may call it."""
+        if (robust := self.model.robust) is None:
+            return True
+        novelty = robust.novelty(robust.summarise(torch.from_numpy(view)))[0, camera]
+        return bool(novelty <= robust.threshold[camera])
+
+    def _frame(self, image: Any) -> Frame:
+        count = len(self.config.cameras)
+        if len(images := image if count > 1 else [image]) != count:
+            raise PlanetError(f"the model has {count} cameras; give a list of their images")
+        return to_frame([Picture(np.asarray(each)) for each in images], self.config).frame
 
     @torch.inference_mode()
     def observe(self, seen: Sequence[Observation], actions: NDArray[np.float32]) -> None:
         """Take in observations, oldest first, each with the action that caused it."""
-        frames, readings = zip(*seen, strict=True)
+        frames, readings, *_ = zip(*seen, strict=True)
         states, posterior = self.model.infer(
             self.state,
             torch.from_numpy(np.stack(frames))[:, None],

@@ -10,12 +10,12 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from planet_ros.config.interfaces import ARRAY, FLOAT, IMAGE
+from planet_ros.config.interfaces import ARRAY, COMPRESSED, FLOAT, IMAGE
 from planet_ros.errors import PlanetError, one_line
 from planet_ros.robot.records import split_stamp
 
 FLOATS = (FLOAT, "std_msgs/msg/Float32")
-IMAGES = (IMAGE, "sensor_msgs/msg/CompressedImage")
+IMAGES = (IMAGE, COMPRESSED)
 ARRAYS = (ARRAY, "std_msgs/msg/Float32MultiArray")
 JOINT_STATE, ODOMETRY = "sensor_msgs/msg/JointState", "nav_msgs/msg/Odometry"
 TWISTS = ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped")
@@ -46,10 +46,12 @@ def build_header(stamp: int, frame_id: str = "") -> Any:
     return build_message("std_msgs/msg/Header", time, frame_id)
 
 
-def build_image(pixels: NDArray[np.uint8], stamp: int, encoding: str = "rgb8") -> Any:
+def build_image(
+    pixels: NDArray[np.uint8], stamp: int, encoding: str = "rgb8", frame_id: str = ""
+) -> Any:
     height, width, _ = pixels.shape
     return build_message(
-        IMAGE, build_header(stamp), height, width, encoding, 0, 3 * width, pixels.ravel()
+        IMAGE, build_header(stamp, frame_id), height, width, encoding, 0, 3 * width, pixels.ravel()
     )
 
 

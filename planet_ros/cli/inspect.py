@@ -20,7 +20,7 @@ from planet_ros.dataset.cache import Cache
 from planet_ros.dataset.evidence import rival_publishers
 from planet_ros.errors import PlanetError, printable
 from planet_ros.launching.settings import load_settings, with_robot
-from planet_ros.robot.observation import Frame
+from planet_ros.robot.frames import Frame
 from planet_ros.store.manifest import Manifest
 
 PICTURES, ZOOM = 8, 3

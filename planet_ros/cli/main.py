@@ -86,6 +86,9 @@ def make_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--episodes", type=at_least(1), default=10, metavar="N", help="(10)")
     evaluate.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="of the starts")
     evaluate.add_argument("--module", default="", help="that registers its Gymnasium id")
+    evaluate.add_argument(
+        "--camera-changes", action="store_true", help="also in other light, with clutter, and so on"
+    )
     inspect = command("inspect", "inspect", "show what a bag holds, and what can be learned")
     inspect.add_argument("bag", metavar="BAG", help="a bag, or a folder of bags")
     inspect.add_argument("--config", metavar="FILE", help="to count steps by (default: the draft)")
@@ -105,6 +108,7 @@ def make_parser() -> argparse.ArgumentParser:
     rover.add_argument("--record", metavar="DIR", help="write teleop bags there, with no ROS")
     rover.add_argument("--minutes", type=at_least(0.01, float), default=30, help="to record (30)")
     rover.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="of the starts")
+    rover.add_argument("--messy", action="store_true", help="an untidy room, with a green marker")
     bench = command("bench", "bench", "time planning, training, decoding and start-up here")
     status = command("status", "remote", "show the running nodes' state, and any trouble")
     status.add_argument("--namespace", help="of the nodes (default: all)")

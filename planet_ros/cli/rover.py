@@ -15,9 +15,10 @@ def main(args: argparse.Namespace) -> int:
     from planet_sim.rover.teleop import record
 
     if args.record:
-        bags = record(Path(args.record).expanduser(), 60 * args.minutes, args.seed)
+        bags = record(Path(args.record).expanduser(), 60 * args.minutes, args.seed, args.messy)
         print(f"{len(bags)} bags in {args.record}")
         return 0
     require_ros()
     settings = {"run.nodes": ["rover"], "run.namespace": NAMESPACE, "run.token": "rover"}
-    return supervise(describe(build(settings | {"seed": args.seed})), stop_on_signals(), math.inf)
+    config = build(settings | {"seed": args.seed, "sim.messy": args.messy})
+    return supervise(describe(config), stop_on_signals(), math.inf)

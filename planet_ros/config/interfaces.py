@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 ARRAY, BYTES = "std_msgs/msg/Float64MultiArray", "std_msgs/msg/UInt8MultiArray"
 IMAGE, COUNT = "sensor_msgs/msg/Image", "std_msgs/msg/UInt32"
-FLOAT = "std_msgs/msg/Float64"
+FLOAT, COMPRESSED = "std_msgs/msg/Float64", "sensor_msgs/msg/CompressedImage"
 
 
 class Entry(NamedTuple):
@@ -67,7 +67,12 @@ DIAGNOSTICS = _topic(
     "At 1 Hz: counters, and the cause of any trouble.",
 )
 EPISODE = _topic("episode", COUNT, "robot", "A new episode begins. The bridge latches it.")
-FRAME = _topic("frame", IMAGE, "controller", "What a tick saw, 64 x 64 per camera, with its stamp.")
+FRAME = _topic(
+    "frame", IMAGE, "controller", "What a tick saw, at the model's size, with its stamp."
+)
+LARGE_FRAME = _topic(
+    "large_frame", COMPRESSED, "controller", "The same at twice the size, if the camera has more."
+)
 STEP = _topic("step", ARRAY, "controller", "One [step record](bags.md#step-records) per tick.")
 SHADOW = _topic("shadow", "by `command.type`", "controller", "Its commands in shadow mode.")
 WEIGHTS = _topic("weights", BYTES, "learner", "The bytes of a model file.", latched=True)

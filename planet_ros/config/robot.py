@@ -27,7 +27,7 @@ class Camera(Section):
     topic: Topic = setting("image", "Topic of the camera.")
     type: Literal["Image", "CompressedImage"] = setting("Image", "Its message type.")
     crop: tuple[int, ...] = setting(
-        (), "Left, top, width and height in pixels. Unset: the largest centred square."
+        (), "Left, top, width and height in pixels. Unset: the whole picture."
     )
     depth_range: tuple[float, ...] = setting(
         DEPTH_RANGE, "For a depth camera: the nearest and farthest metres to tell apart."

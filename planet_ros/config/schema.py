@@ -1,13 +1,15 @@
 """Every setting, with its type, range and meaning. The defaults are the `default` preset."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from planet_ros.config.robot import Camera, Command, Reward, Safety, StateInput
 from planet_ros.config.section import NAME, Label, Section, Topic, setting
 
-FRAME_SIZE = 64  # pixels, each way, of what the model sees of one camera
+PAPER_SIZE = 64  # pixels, each way, that the paper's networks are built for
+SIDE_STEP = 8  # a frame's sides are multiples of this
+MOST_ASPECT = 4.0  # a picture that is wider or taller than this is squeezed
 SIM_NAMESPACE = "/planet_sim"
 
 Precision = Literal["auto", "fp32"]
@@ -37,6 +39,9 @@ class Sim(Section):
     action_repeat: int = setting(4, "Simulator steps per command. For Gymnasium: 1.", 1, 100)
     steps: int = setting(1000, "Simulator steps per episode. For Gymnasium: its own.", 2, 1_000_000)
     random_share: float = setting(0.2, "Share of a noisy episode spent in random bursts.", 0, 1)
+    messy: bool = setting(
+        False, "Moving lights, shadows, textures, a distractor and a shaking camera (dm_control)."
+    )
     clock: Literal["realtime", "lockstep"] = setting("realtime", "How simulated time advances.")
     episodes: int = setting(0, "End the run after this many episodes. 0: never.", 0)
 
@@ -60,6 +65,15 @@ class Run(Section):
 
 class Model(Section):
     vision: Literal["keypoints", "convolutional"] = setting("keypoints", "Encoder and decoder.")
+    frame_size: int = setting(
+        64, "Pixels on the shorter side of what the model sees of a camera.", 32, 256
+    )
+    frame_aspect: float = setting(
+        0.0, "Its width over its height. 0: the main camera's, from the first bag.", 0, MOST_ASPECT
+    )
+    whole_picture: bool = setting(
+        True, "Off: a camera with no `crop` is cut to its largest centred square."
+    )
     normalise: bool = setting(
         True, "Scale frames and reward errors by the data. Off: 5-bit frames."
     )
@@ -80,7 +94,26 @@ class Model(Section):
     def _check(self) -> Self:
         if self.behaviour and self.discount == 1:
             raise ValueError("a critic needs a discount below 1")
+        if self.frame_size % SIDE_STEP:
+            raise ValueError(f"frame_size must be a multiple of {SIDE_STEP}, such as 64 or 96")
+        if 0 < self.frame_aspect < 1 / MOST_ASPECT:
+            raise ValueError(f"frame_aspect must be 0, or at least {1 / MOST_ASPECT}")
+        square = (self.frame_size, self.frame_aspect) == (PAPER_SIZE, 1)
+        if self.vision == "convolutional" and not square:
+            raise ValueError(f"convolutional vision needs frame_size {PAPER_SIZE}, frame_aspect 1")
         return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _imply_aspect(cls, given: dict[str, Any]) -> dict[str, Any]:
+        square = given.get("vision") == "convolutional" or given.get("whole_picture") is False
+        return {"frame_aspect": 1.0} | given if square else given
+
+    def view_shape(self, aspect: float = 1.0) -> tuple[int, int]:
+        """The height and width of one camera's view. `aspect` counts until the model has one."""
+        aspect = min(max(self.frame_aspect or aspect, 1 / MOST_ASPECT), MOST_ASPECT)
+        longer = SIDE_STEP * round(self.frame_size * max(aspect, 1 / aspect) / SIDE_STEP)
+        return (self.frame_size, longer) if aspect >= 1 else (longer, self.frame_size)
 
 
 class Planner(Section):
@@ -230,7 +263,19 @@ class Config(Section):
     @property
     def frame_shape(self) -> tuple[int, int, int]:
         """A frame is the cameras' views, one below the other."""
-        return FRAME_SIZE * len(self.cameras), FRAME_SIZE, 3
+        height, width = self.model.view_shape()
+        return height * len(self.cameras), width, 3
+
+    def framed(self, aspect: float, whole_picture: bool) -> "Config":
+        """With the frame that the first bag shows, unless it has one already."""
+        if self.model.frame_aspect:
+            return self
+        frame = {"frame_aspect": aspect, "whole_picture": whole_picture}
+        return self.model_copy(update={"model": self.model.model_copy(update=frame)})
+
+    def framed_like(self, other: "Config") -> "Config":
+        """With the frame of a model's config. A model that was given none is square."""
+        return self.framed(other.model.frame_aspect or 1.0, other.model.whole_picture)
 
     @property
     def freshness(self) -> float:

@@ -127,7 +127,7 @@ def inherit(settings: Mapping[str, Any], stored: Config) -> Settings:
 
 def check_match(config: Config, stored: Config) -> None:
     """Refuse a model that was made for another robot, or with other sizes."""
-    ours, theirs = flatten(config), flatten(stored)
+    ours, theirs = flatten(config.framed_like(stored)), flatten(stored.framed_like(stored))
     # A model from the simulator may be tried on hardware with the same description.
     ignored = () if config.sim.task else ("sim.",)
     for prefix in LEARNED:

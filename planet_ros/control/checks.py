@@ -44,6 +44,7 @@ class Reports:
     # By the thread that watches the cameras.
     picture: str = ""
     picture_size: str = ""
+    unfamiliar: str = ""
     # By the thread that plans.
     model: str = ""
     # By the thread that publishes.
@@ -86,6 +87,7 @@ def safety_checks(
         Check("freshness", Response.WAIT, sensors.stale),
         Check("applied_commands", Response.WAIT, lambda: sensors.unreadable),
         Check("picture", Response.WAIT, lambda: reports.picture),
+        Check("unfamiliar", Response.WAIT, lambda: reports.unfamiliar),
         Check("plan", Response.WAIT, lambda: reports.plan),
         Check("twin", Response.CARRY_ON, lambda: reports.twin),
     ]

@@ -80,8 +80,8 @@ class ExplorationPolicy:
     def switch(self, agent: Agent, version: int) -> None:
         """Go on with another model. The old belief means nothing to it, so it replays the past."""
         agent.reset()
-        if self.history:
-            seen, actions = zip(*self.history, strict=True)
+        if fitting := [e for e in self.history if e[0].frame.shape == agent.config.frame_shape]:
+            seen, actions = zip(*fitting, strict=True)
             agent.observe(seen, np.stack(actions))
         agent.last_plan = self.agent.last_plan if self.agent else None
         self.agent, self.version = agent, version

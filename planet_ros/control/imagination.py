@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from planet_ros.config import Config
-from planet_ros.config.schema import FRAME_SIZE
 from planet_ros.control.pipeline import ControlPipeline
 from planet_ros.control.plan_buffer import SharedPlanBuffer
 from planet_ros.model.rssm import State
 from planet_ros.model.world import WorldModel
+from planet_ros.robot.frames import shrink
 from planet_ros.robot.records import CommandSource
 
 FUTURES = 6  # imagined frames, at most
@@ -31,7 +31,8 @@ class Imagination:
         horizon = config.planner.horizon
         self.steps = np.linspace(0, horizon, min(horizon, FUTURES) + 1).round().astype(int)
         labels = ["camera", "model", *(f"+{step / config.rate:.2f}s" for step in self.steps[1:])]
-        height, column = LABEL + config.frame_shape[0], FRAME_SIZE + GAP
+        rows, width, _ = config.frame_shape
+        height, column = LABEL + rows, width + GAP
         self.buffer = SharedPlanBuffer(
             [horizon, config.action_size], [height, column * len(labels), 3]
         )
@@ -39,7 +40,7 @@ class Imagination:
         for index, label in enumerate(labels):
             place = (index * column + 2, LABEL - 3)
             cv2.putText(picture, label, place, cv2.FONT_HERSHEY_PLAIN, 0.9, (255, 255, 255))
-        self.cells = picture.reshape(height, -1, column, 3)[LABEL:, :, :FRAME_SIZE].swapaxes(0, 1)
+        self.cells = picture.reshape(height, -1, column, 3)[LABEL:, :, :width].swapaxes(0, 1)
         self.due = 0.0
         self.problem = ""
         # A first run compiles oneDNN's kernels, so a second one gives the cost.
@@ -79,8 +80,10 @@ class Imagination:
                     f"{1e3 * MARGIN * self.cost:.0f} ms; lower control.budget"
                 )
             elif fields["wants_picture"]:
-                self.cells[0] = policy.history[-1][0].frame
-                self.cells[1:] = self._imagine(agent.model, agent.state, plan.actions)
+                futures = self._imagine(agent.model, agent.state, plan.actions)
+                frames = (policy.history[-1][0].frame, *futures)
+                # The buffer is square if the controller started before there was a model.
+                self.cells[:] = [shrink(each, self.cells.shape[1:3]) for each in frames]
                 fields["picture_stamp"] = step.stamp
 
     @torch.inference_mode()

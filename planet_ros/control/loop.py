@@ -269,11 +269,11 @@ class ControlLoop:
         return decision
 
     def _watch_cameras(self) -> None:
-        monitors = [CameraMonitor(each, self.sensors) for each in self.sensors.config.cameras]
+        monitors = [CameraMonitor(n, self.sensors) for n in range(len(self.sensors.config.cameras))]
         while True:
-            agent = self.pipeline.policy.agent
-            for index, monitor in enumerate(monitors):
-                monitor.look(self.machine.active, agent.usual_brightness[index] if agent else 255)
+            for monitor in monitors:
+                monitor.look(self.machine.active, self.pipeline.policy.agent)
+            self.reports.unfamiliar = max(each.unfamiliar for each in monitors)
             self.reports.picture = max(each.problem for each in monitors)
             self.reports.picture_size = max(each.resized for each in monitors)
             if self.closing.wait(LOOK_SECONDS):

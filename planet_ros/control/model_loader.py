@@ -11,6 +11,7 @@ import torch
 
 from planet_ros.agent import Agent
 from planet_ros.config import Config, check_match
+from planet_ros.config.schema import MOST_ASPECT
 from planet_ros.control.exploration import HISTORY, ExplorationPolicy
 from planet_ros.errors import PlanetError
 from planet_ros.model.world import WorldModel
@@ -142,7 +143,9 @@ class ModelLoader:
         agent = Agent.from_weights(weights, config, config.seed + weights.version)
         # A first run compiles oneDNN's kernels, and shows whether the weights overflow.
         self.yield_to_tick()
-        blank = Observation(np.zeros(config.frame_shape, np.uint8), (0.0,) * config.state_size)
+        blank = Observation(
+            np.zeros(agent.config.frame_shape, np.uint8), (0.0,) * config.state_size
+        )
         for steps in (HISTORY, 1):
             agent.observe([blank] * steps, np.zeros((steps, config.action_size), np.float32))
         limits = Limiter(config).limits(np.zeros(config.action_size))
@@ -167,4 +170,5 @@ class ModelLoader:
 def size_limit(config: Config) -> int:
     """Bytes that no model for this config comes near."""
     with torch.device("meta"):
-        return 2**20 + 2 * sum(each.nbytes for each in WorldModel(config).state_dict().values())
+        widest = WorldModel(config.framed(MOST_ASPECT, True), robust=True)
+        return 2**20 + 2 * sum(each.nbytes for each in widest.state_dict().values())

@@ -13,7 +13,7 @@ from planet_ros.control.sensors import Snapshot
 from planet_ros.control.state_machine import State, StateMachine
 from planet_ros.robot.commands import Vector
 from planet_ros.robot.limiter import Limits
-from planet_ros.robot.observation import Frame, Observation
+from planet_ros.robot.observation import Observation
 from planet_ros.robot.records import CommandSource, Step, stamp_of
 
 
@@ -40,7 +40,7 @@ class ControlPipeline:
         self,
         policy: ExplorationPolicy,
         machine: StateMachine,
-        send_step: Callable[[Step, Frame | None], None],
+        send_step: Callable[[Step, Observation | None], None],
     ) -> None:
         self.policy, self.machine, self.send_step = policy, machine, send_step
         self.sensors = machine.sensors
@@ -61,7 +61,8 @@ class ControlPipeline:
     ) -> Decision:
         """`deadline` is on `time.monotonic`. A frame that cannot be used is a `PlanetError`."""
         began = time.monotonic()
-        seen = self.sensors.observe(arrival.message, arrival.others)
+        config = (self.policy.agent or self.sensors).config
+        seen = self.sensors.observe(arrival.message, arrival.others, config)
         ticks = [self.unseen.popleft() for _ in range(len(self.unseen))]
         if arrival.episode != self.believed or not self.in_episode:
             self.policy.begin(arrival.episode)
@@ -131,7 +132,7 @@ class ControlPipeline:
         self.sent, self.skipped = (now, motion), 0
         self.unseen.append(self.sent)
         self.ticks += 1
-        self.send_step(self.step, decision.seen.frame if decision else None)
+        self.send_step(self.step, decision.seen if decision else None)
 
     def _motion_until(self, now: float) -> Vector:
         if not self.in_episode:

@@ -14,8 +14,10 @@ from planet_ros.config import Config
 from planet_ros.errors import PlanetError
 from planet_ros.robot.command_history import CommandHistory
 from planet_ros.robot.commands import Vector
+from planet_ros.robot.frames import compress, to_frame
+from planet_ros.robot.images import read_picture
 from planet_ros.robot.joints import JointTracker
-from planet_ros.robot.observation import Observation, assemble, read_field, read_state, view
+from planet_ros.robot.observation import Observation, read_field, read_inputs, read_state
 from planet_ros.robot.records import stamp_of
 
 KEPT = 16  # messages of a state input, among which each field should occur
@@ -136,13 +138,16 @@ class SensorCache:
         with self.lock:
             return next(iter(self.recent[topic]), (-math.inf, None))
 
-    def observe(self, image: Any, others: Snapshot) -> Observation:
-        views = [view(image, self.config.camera)]
-        for camera in self.config.cameras[1:]:
+    def observe(self, image: Any, others: Snapshot, config: Config) -> Observation:
+        """`config` is the model's, which knows the frame that it was trained on."""
+        pictures = [read_picture(image, config.camera.depth_range)]
+        for camera in config.cameras[1:]:
             if not others[camera.topic]:
                 raise PlanetError(f"no fresh frame on {camera.topic}")
-            views.append(view(others[camera.topic][0], camera))
-        return assemble(views, self.config.state_inputs, lambda topic: others.get(topic, ()))
+            pictures.append(read_picture(others[camera.topic][0], camera.depth_range))
+        frame, framing, large = to_frame(pictures, config)
+        readings = read_inputs(config.state_inputs, lambda topic: others.get(topic, ()))
+        return Observation(frame, readings, framing, b"" if large is None else compress(large))
 
     def measured(self) -> Vector | None:
         """The joints' positions now, if commands are positions and these can be trusted."""

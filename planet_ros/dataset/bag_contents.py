@@ -10,23 +10,25 @@ from planet_ros.config import Config, describe_robot
 from planet_ros.config.interfaces import (
     ARRAY,
     CLOCK,
+    COMPRESSED,
     COUNT,
     EPISODE,
     FRAME,
     IMAGE,
+    LARGE_FRAME,
     SCORE,
     STEP,
     is_named,
 )
 from planet_ros.dataset import rewards
 from planet_ros.dataset.clock import SimClock, steady
-from planet_ros.dataset.controller_bag import controller_rows
+from planet_ros.dataset.controller_bag import RecordedFrames, controller_rows
 from planet_ros.dataset.pairing import Reward, Row
 from planet_ros.dataset.series import Spool, TopicSeries
 from planet_ros.dataset.teleop_bag import TeleopBag
 from planet_ros.errors import PlanetError
 
-RECORDS = {STEP: ARRAY, FRAME: IMAGE, SCORE: ARRAY}
+RECORDS = {STEP: ARRAY, FRAME: IMAGE, LARGE_FRAME: COMPRESSED, SCORE: ARRAY}
 REWARD_FIX = (
     "publish std_msgs/Float64 there, zeros included, or set reward.function; "
     "with reward.topic set to '' a world model trains alone"
@@ -104,7 +106,8 @@ class BagContents:
     def rows(self) -> Iterator[Row]:
         if self.controllers:
             steps, frames = (self._series(name, "run.namespace") for name in (STEP, FRAME))
-            return controller_rows(steps, frames, self.config)
+            large = self.series.get(self._full(LARGE_FRAME))
+            return controller_rows(steps, RecordedFrames(frames, large, self.config), self.config)
         config = self.config
         self._series(config.camera.topic, "camera.topic", IMAGES)
         for camera in config.cameras[1:]:

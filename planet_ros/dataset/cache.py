@@ -23,10 +23,19 @@ from planet_ros.dataset.bag_contents import BagContents
 from planet_ros.dataset.pairing import Row, label, link
 from planet_ros.dataset.series import Spool
 from planet_ros.files import write_atomically
+from planet_ros.robot.frames import Framing, aspect_of
 from planet_ros.robot.observation import Observation
 
-RULES = 1  # raise it when the same bag and settings would give other rows
-PAIRING_SETTINGS = ("rate", "camera.", "extra_cameras.", "state.", "command.", "control.budget")
+RULES = 2  # raise it when the same bag and settings would give other rows
+PAIRING_SETTINGS = (
+    "rate",
+    "camera.",
+    "extra_cameras.",
+    "state.",
+    "command.",
+    "control.budget",
+    "model.frame_size",
+)
 
 
 @dataclass
@@ -35,10 +44,17 @@ class DecodedBag:
 
     frames_file: Path
     rows_file: Path
-    frame_shape: tuple[int, int, int]
     dtype: np.dtype[Any]
     header: dict[str, Any]
     offset: int  # of the first row
+
+    @property
+    def frame_shape(self) -> tuple[int, ...]:
+        return tuple(self.header["shape"])
+
+    @property
+    def framing(self) -> Framing:
+        return Framing.unpack(self.header["framing"])
 
     @property
     def size(self) -> int:
@@ -62,7 +78,7 @@ class DecodedBag:
 class Episode(NamedTuple):
     """An unbroken stretch of steps. Row 0 has no known motion or reward, and holds zeros."""
 
-    frames: NDArray[np.uint8]  # (time, cameras x 64, 64, 3)
+    frames: NDArray[np.uint8]  # (time, cameras x height, width, 3)
     readings: NDArray[np.float64]  # (time, state)
     motions: NDArray[np.float64]  # (time, command), in the robot's units
     rewards: NDArray[np.float64]  # (time,)
@@ -84,7 +100,10 @@ class Episode(NamedTuple):
 
 
 class Cache:
-    """Loads the reward's code once, so that every bag of a run is labelled alike."""
+    """Loads the reward's code once, so that every bag of a run is labelled alike.
+
+    A `config` with no frame yet takes that of the first bag that has one.
+    """
 
     def __init__(self, config: Config, root: Path) -> None:
         self.config, self.root = config, root
@@ -115,8 +134,12 @@ class Cache:
 
     def load(self, bag: Bag, digest: str, relabel: bool = False) -> DecodedBag:
         """Images are decoded once. Rewards are worked out again if their source has changed."""
-        if not relabel and (decoded := self.labelled(digest)):
-            return decoded
+        decoded = (not relabel and self.labelled(digest)) or self._read(bag, digest)
+        if decoded.header["episodes"]:
+            self.config = self.config.framed(*decoded.header["fits"][-1])
+        return decoded
+
+    def _read(self, bag: Bag, digest: str) -> DecodedBag:
         decoded = self._open(digest)
         self.folder.mkdir(parents=True, exist_ok=True)
         with closing(Spool(self.folder)) as spool:
@@ -128,7 +151,9 @@ class Cache:
             try:
                 dropped: Counter[str] = Counter()
                 reward = contents.reward(self.function)
-                rows["reward"] = label(self._as_rows(digest, rows), reward, dropped)
+                rows["reward"] = label(
+                    self._as_rows(digest, header["shape"], rows), reward, dropped
+                )
                 header |= {"reward": self.reward_key, "unlabelled": dropped}
                 line = json.dumps(header).encode() + b"\n"
                 write_atomically(self.folder / f"{digest}.rows", line + rows.tobytes())
@@ -156,22 +181,29 @@ class Cache:
             with (self.folder / f"{digest}.rows").open("rb") as file:
                 bag = self._describe(digest, file.readline())
             sizes = (path.stat().st_size for path in (bag.frames_file, bag.rows_file))
-            return bag if sum(sizes) == bag.size + bag.offset else None
+            if sum(sizes) == bag.size + bag.offset and self._frame() in bag.header["fits"]:
+                return bag
         return None
+
+    def _frame(self, config: Config | None = None) -> list[float]:
+        """The settings that the first bag may fill in, so that they cannot name the folder."""
+        model = (config or self.config).model
+        return [model.frame_aspect, model.whole_picture]
 
     def _describe(self, digest: str, line: bytes) -> DecodedBag:
         files = self.folder / f"{digest}.frames", self.folder / f"{digest}.rows"
-        return DecodedBag(*files, self.config.frame_shape, self.dtype, json.loads(line), len(line))
+        return DecodedBag(*files, self.dtype, json.loads(line), len(line))
 
     def _decode(self, contents: BagContents, digest: str) -> tuple[dict[str, Any], NDArray[Any]]:
         dropped: Counter[str] = Counter()
         marks: dict[int, _Marks] = {}
         table, source = bytearray(), contents.rows()
+        seen = Observation(np.empty(self.config.frame_shape, np.uint8))
         (self.folder / f"{digest}.rows").unlink(missing_ok=True)
         with (self.folder / f"{digest}.frames").open("wb") as file:
             for row, linked in link(source, self.config, dropped):
                 assert isinstance(row.seen, Observation)
-                file.write(frame := row.seen.frame.tobytes())
+                file.write(frame := (seen := row.seen).frame.tobytes())
                 motion = row.motion if linked else 0
                 head = (row.episode, row.index, row.stamp, row.camera_stamp, row.time, 0)
                 values = (*head, motion, row.seen.readings, linked, row.externally_driven)
@@ -183,11 +215,18 @@ class Cache:
             file.flush()
             os.fsync(file.fileno())
         header = {"rows": len(table) // self.dtype.itemsize, "unpaired": dropped}
+        header |= {"shape": seen.frame.shape, "framing": seen.framing.pack()}
+        aspect = aspect_of(seen.frame, len(self.config.cameras))
+        header["fits"] = [
+            self._frame(),
+            self._frame(self.config.framed(aspect, seen.framing.whole)),
+        ]
         header["episodes"] = [[n, each.marks] for n, each in marks.items() if each.has_steps]
         return header, np.frombuffer(table, self.dtype)
 
-    def _as_rows(self, digest: str, rows: NDArray[Any]) -> Iterator[tuple[Row, bool]]:
-        shape = self.config.frame_shape
+    def _as_rows(
+        self, digest: str, shape: list[int], rows: NDArray[Any]
+    ) -> Iterator[tuple[Row, bool]]:
         with (self.folder / f"{digest}.frames").open("rb") as file:
             for record in rows:
                 episode, index, stamp, camera, time, _, motion, _, linked, external = record.item()

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from planet_ros.bags.find import Bag, find_bags
 from planet_ros.config import Config
+from planet_ros.config.robot import DEPTH_RANGE
 from planet_ros.dataset.cache import Cache, DecodedBag, Episode, stretches
 from planet_ros.dataset.rewards import plausible_range
 from planet_ros.dataset.stats import ColumnStats
@@ -50,7 +51,7 @@ class Dataset:
     """Memory holds a summary of each episode. The rows stay in the cache."""
 
     def __init__(self, config: Config, folder: RunFolder, manifest: Manifest | None = None) -> None:
-        self.config, self.folder = config, folder
+        self.folder = folder
         self.manifest = manifest or Manifest(config.gate)
         self.cache = Cache(config, folder.cache)
         self.found: dict[str, Bag] = {}  # by digest
@@ -62,6 +63,16 @@ class Dataset:
         self.outliers = 0  # steps that are left out for their reward
         self.wants_held = False  # out of turn, as none is at hand or the gate has doubts
         self._select()
+
+    @property
+    def config(self) -> Config:
+        """With the frame of the first bag, if it had none."""
+        return self.cache.config
+
+    @property
+    def depth_views(self) -> set[int]:
+        stated = (n for n, e in enumerate(self.config.cameras) if e.depth_range != DEPTH_RANGE)
+        return {*stated, *(view for each in self.decoded for view in each.framing.depth)}
 
     def restore(self) -> None:
         """Take the manifest's bags again, from wherever they now are."""
@@ -271,8 +282,12 @@ class Dataset:
     def some_frames(self, count: int) -> NDArray[np.uint8]:
         """At most that many, evenly spaced over all episodes."""
         spans = _spans(list(self.episodes.values()))
+        total = spans[:, 2].sum()
+        return self.frames_at(spans, np.arange(0, total, 1 + total // count))
+
+    def frames_at(self, spans: Spans, rows: NDArray[np.int64]) -> NDArray[np.uint8]:
+        """`rows` count through the spans, one after the other."""
         ends = spans[:, 2].cumsum()
-        rows = np.arange(0, ends[-1], 1 + ends[-1] // count)
         places = ends.searchsorted(rows, side="right")
         return np.concatenate(
             [

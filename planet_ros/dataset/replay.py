@@ -52,7 +52,7 @@ class Replay:
         stored = (offset > 0) & (random.random(size) < self.config.training.stored_states)
         chunks = np.stack([bags, first + offset, np.minimum(count, length)], 1)
 
-        batch = Batch.blank(self.config, size, length)
+        batch = Batch.blank(self.dataset.config, size, length)
         columns = [each.numpy() for each in batch[:4]]
         for column, (bag, row, rows) in enumerate(chunks):
             parts: Any = self.read(chunks[column], continues=offset[column] > 0)

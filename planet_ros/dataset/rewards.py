@@ -16,7 +16,8 @@ from planet_ros.config.robot import Reward as Settings
 from planet_ros.dataset.pairing import Reward, Row
 from planet_ros.dataset.series import TopicSeries
 from planet_ros.errors import PlanetError, one_line
-from planet_ros.robot.observation import Frame, Observation
+from planet_ros.robot.frames import Frame
+from planet_ros.robot.observation import Observation
 from planet_ros.robot.records import Score
 
 SILENCE = 5  # intervals without a message, after which a periodic topic has dropped out

@@ -13,7 +13,6 @@ import numpy as np
 from planet_ros.bags.messages import Message
 from planet_ros.config import Config
 from planet_ros.config.robot import Camera
-from planet_ros.config.schema import FRAME_SIZE
 from planet_ros.dataset.clock import GAP
 from planet_ros.dataset.evidence import keeps_moving, rival_publishers
 from planet_ros.dataset.frame_sampler import FrameSampler
@@ -21,7 +20,9 @@ from planet_ros.dataset.pairing import BEYOND_LIMITS, FAR_RANGE, Row
 from planet_ros.dataset.series import Spool, TopicSeries
 from planet_ros.errors import PlanetError
 from planet_ros.robot.command_history import CommandHistory
-from planet_ros.robot.observation import Observation, assemble, view
+from planet_ros.robot.frames import Framing, aspect_of, cut, to_view
+from planet_ros.robot.images import read_picture
+from planet_ros.robot.observation import Observation, read_inputs
 
 EPISODE_STEPS = 200  # a long drive is cut into episodes, so that some can be held out
 RIVAL_WINDOW = 40  # joint states that are looked at, once a second
@@ -36,6 +37,8 @@ class TeleopBag:
         self.sampler: FrameSampler[Message] = FrameSampler(config.rate)
         # Index, time, and each camera's view: its key in the spool, or why there is none.
         self.moments: list[tuple[int, float, list[int | str]]] = []
+        self.shape: tuple[int, int] | None = None  # of a view, as the first picture has it
+        self.depth: set[int] = set()  # the cameras that are
 
     def see(self, message: Message | None) -> None:
         """The main camera's next message, or None after its last."""
@@ -59,9 +62,14 @@ class TeleopBag:
 
     def _keep(self, message: Message, camera: Camera) -> int | str:
         try:
-            return self.spool.put(view(message.parse(), camera).tobytes())
+            picture = read_picture(message.parse(), camera.depth_range)
+            part = cut(picture.pixels, camera.crop, self.config.model.whole_picture)
         except PlanetError as error:
             return str(error)
+        self.shape = self.shape or self.config.model.view_shape(aspect_of(part))
+        if picture.depth:
+            self.depth.add(self.config.cameras.index(camera))
+        return self.spool.put(to_view(part, self.shape)[0].tobytes())
 
     def rows(
         self,
@@ -135,13 +143,16 @@ class TeleopBag:
             series = state[topic]
             return (series[index] for index in series.recent(time, self.config.freshness))
 
-        parts = []
+        pixels = bytearray()
         for key in views:
             if isinstance(key, str):
                 return key
-            parts.append(np.frombuffer(self.spool.get(key), np.uint8).reshape(-1, FRAME_SIZE, 3))
+            pixels += self.spool.get(key)
+        assert self.shape
+        frame = np.frombuffer(pixels, np.uint8).reshape(-1, self.shape[1], 3)
+        framing = Framing(self.config.model.whole_picture, tuple(sorted(self.depth)))
         try:
-            return assemble(parts, self.config.state_inputs, fresh)
+            return Observation(frame, read_inputs(self.config.state_inputs, fresh), framing)
         except PlanetError as error:
             return str(error)
 

@@ -27,7 +27,8 @@ from planet_ros.model.hardware import compute_dtype, planning_threads
 from planet_ros.model.losses import Batch
 from planet_ros.model.world import WorldModel
 from planet_ros.planning.tuning import pack
-from planet_ros.robot.images import decode, to_frame
+from planet_ros.robot.frames import shrink, to_frame
+from planet_ros.robot.images import read_picture
 
 ACTIONS = 6
 ROS_MS = 1.5  # allowed per tick for receiving a frame, and publishing
@@ -75,7 +76,7 @@ def planning(preset: str) -> Figures:
     agent, threads = Agent.untrained(preset, ACTIONS), torch.get_num_threads()
     plain = Agent(agent.model, agent.config, tuned=False)
     torch.set_num_threads(planning_threads(agent.config))
-    frame = to_frame(_scene())
+    frame = shrink(_scene(), agent.config.frame_shape)
     figures = _compare(partial(agent.act, frame), partial(plain.act, frame))
     torch.set_num_threads(threads)
     return figures | {"device": agent.rollout.device.type}
@@ -102,21 +103,21 @@ def _scene() -> Any:
 def decoding() -> Figures:
     """Milliseconds from a 640 x 480 message to the model's frame, on one thread."""
     cv2.setNumThreads(1)
-    picture = _scene()
+    picture, config = _scene(), build({})
     raw = SimpleNamespace(
         encoding="bgr8", width=640, height=480, step=1920, is_bigendian=0, data=picture.tobytes()
     )
     jpeg = SimpleNamespace(format="jpeg", data=cv2.imencode(".jpg", picture)[1])
 
     def median(message: Any) -> float:
-        return milliseconds(lambda: to_frame(decode(message)), 0.5)[0]
+        return milliseconds(lambda: to_frame([read_picture(message)], config), 0.5)[0]
 
     return {"raw_ms": median(raw), "jpeg_ms": median(jpeg)}
 
 
 def ingest(config: Config, steps: int = 600) -> Figures:
     """From a bag of the recorder's to an episode."""
-    frame, counter = to_frame(_scene()), iter(range(1, steps + 1))
+    frame, counter = shrink(_scene(), config.frame_shape), iter(range(1, steps + 1))
     robot = SimpleNamespace(
         reset=lambda seed: (frame, {}),
         step=lambda command: (frame, 0.0, False, next(counter) == steps, {}),

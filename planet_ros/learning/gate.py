@@ -69,6 +69,7 @@ def untrained_like(model: WorldModel, config: Config) -> WorldModel:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
         blank = WorldModel(config).requires_grad_(False)
+    blank.mess = model.mess
     blank.load_state_dict(dict(model.named_buffers()), strict=False)
     return blank
 

@@ -17,9 +17,10 @@ from planet_ros.dataset.replay import Replay
 from planet_ros.dataset.rewards import unlearnable
 from planet_ros.files import write_atomically
 from planet_ros.learning import distributed, gate, metrics
+from planet_ros.learning.distillation import Distiller
 from planet_ros.learning.report_sample import ReportSample
-from planet_ros.learning.scaling import normalise, outgrown
-from planet_ros.learning.trainer import Trainer
+from planet_ros.learning.scaling import new_model, normalise, outgrown
+from planet_ros.learning.trainer import Arrays, Trainer
 from planet_ros.model.world import WorldModel
 from planet_ros.store.manifest import Manifest
 from planet_ros.store.model_file import ModelFile
@@ -50,7 +51,7 @@ class Learner:
     """
 
     def __init__(self, config: Config, folder: RunFolder, start: ModelFile | None = None) -> None:
-        self.config, self.folder, self.store = config, folder, ModelStore(folder)
+        self.folder, self.store = folder, ModelStore(folder)
         self.accepted = latest.model if (latest := self.store.latest()) else None
         checkpoint = ModelFile.read(folder.checkpoint) if folder.checkpoint.exists() else None
         own, start = checkpoint or self.accepted, self.accepted or start
@@ -58,7 +59,9 @@ class Learner:
         torch.manual_seed(config.seed)
         if source:
             check_match(config, source.config)
-        self.trainer = Trainer(self._build(source) if source else WorldModel(config), config)
+            config = config.framed_like(source.config)
+        self.dataset = Dataset(config, folder, Manifest.of_run(config.gate, folder, checkpoint))
+        self._train_from(source.tensors if source else WorldModel(config).to_arrays())
         if start:  # before `model.safetensors` is written again
             self.store.keep(start, "" if own else "start")
         if not own or not self.store.best():
@@ -82,7 +85,6 @@ class Learner:
         if checkpoint:
             self.counters = Counters(**{f.name: checkpoint.extra[f.name] for f in fields(Counters)})
             self.trainer.restore(checkpoint.tensors, checkpoint.extra["updates"])
-        self.dataset = Dataset(config, folder, Manifest.of_run(config.gate, folder, checkpoint))
         self.replay = Replay(self.dataset)
         if (driving := self.store.driving()) and self.return_to(driving.model):
             self.save()
@@ -91,8 +93,17 @@ class Learner:
         torch.manual_seed(int(self.random.integers(2**63)))
         self.started = False  # the first `take` also looks over what was restored
 
+    @property
+    def config(self) -> Config:
+        return self.dataset.config
+
     def _build(self, model: ModelFile) -> WorldModel:
         return WorldModel.from_arrays(self.config, model.tensors)
+
+    def _train_from(self, tensors: Arrays) -> None:
+        config = self.config
+        self.trainer = Trainer(WorldModel.from_arrays(config, tensors, robust=False), config)
+        self.distiller = Distiller(config, tensors)
 
     def take(self, bags: Iterable[Bag]) -> None:
         """Add bags, also none. Each new episode earns updates, from the last seed episode on."""
@@ -139,7 +150,7 @@ class Learner:
             return False
         check_match(self.config, model.config)
         updates, self.best = self.trainer.updates, self._build(model)
-        self.trainer = Trainer(self._build(model), self.config)
+        self._train_from(model.tensors)
         self.trainer.updates, self.counters.pending_updates, self.primed = updates, 0, set()
         self.identity = replace(self.identity, rollbacks=model.rollbacks)
         self.accepted = replace(self.identity, tensors=model.tensors, version=model.version)
@@ -164,12 +175,22 @@ class Learner:
         self.dataset.reopen()
         return bool(len(self.dataset.training) and len(self.dataset.held))
 
-    def train(self, after_update: Callable[[], object] = lambda: None) -> gate.Verdict:
-        """One round: updates, then the gate, then a checkpoint. An accepted model is `accepted`."""
+    def train(
+        self,
+        after_update: Callable[[], object] = lambda: None,
+        meanwhile: Callable[[], object] = lambda: None,
+    ) -> gate.Verdict:
+        """One round: updates, then the gate, then a checkpoint. An accepted model is `accepted`.
+
+        `meanwhile` is called often while the robust encoder catches up with the updates.
+        """
         began = time.monotonic()
         recipe, data, counters = self.config.training, self.dataset, self.counters
         data.manifest.save()
         first = not self.trainer.updates and not self.best
+        if first:
+            self.identity = replace(self.identity, config=self.config)  # which now has its frame
+            self._train_from(new_model(data).to_arrays())
         normalise(self.trainer, self.replay, self.config, first)
         self._prime()
         share = data.steps / (data.steps + data.missing_steps + counters.inherited)
@@ -186,10 +207,16 @@ class Learner:
             totals.update(terms)
             counters.pending_updates -= 1
             after_update()
+        losses = {name: total / count for name, total in totals.items()}
+        earlier = max(self.trainer.updates - count, counters.inherited)
+        losses |= self.distiller.follow(
+            self.trainer.average, data, count, earlier, self.random, meanwhile
+        )
 
-        verdict = self._judge()
+        candidate = self.trainer.average.to_arrays() | self.distiller.to_arrays()
+        verdict = self._judge(WorldModel.from_arrays(self.config, candidate))
         if not verdict.refusal:
-            self._accept(verdict)
+            self._accept(candidate, verdict)
         self.save()
         figures = {
             "episodes": counters.episodes,
@@ -197,19 +224,16 @@ class Learner:
             "version": self.identity.version,
             "seconds": time.monotonic() - began,
         }
-        losses = {name: total / count for name, total in totals.items()}
         metrics.record_round(self.folder, figures | losses | verdict._asdict())
         return verdict
 
-    def _judge(self) -> gate.Verdict:
+    def _judge(self, candidate: WorldModel) -> gate.Verdict:
         counters, updates = self.counters, self.trainer.updates
         length = gate.CONTEXT + gate.AHEAD
         held, _ = self.replay.sample(self.dataset.held, gate.WINDOWS, length, self.random)
         young = not counters.inherited and updates < self.config.gate.plans_from
         skip_plan_check = young or not self.knows_task
-        verdict = gate.judge(
-            self.trainer.acting_model(), self.best, held, self.config, skip_plan_check
-        )
+        verdict = gate.judge(candidate, self.best, held, self.config, skip_plan_check)
         if counters.pending_updates and updates < counters.relearn_until:
             return verdict._replace(refusal="it is still learning the changed reward")
         # Or a few old episodes could keep out every model that has learned something new.
@@ -236,7 +260,7 @@ class Learner:
                 state = model.rssm.split(features[-1])
             budget -= length
 
-    def _accept(self, verdict: gate.Verdict) -> None:
+    def _accept(self, tensors: Arrays, verdict: gate.Verdict) -> None:
         data, counters = self.dataset, self.counters
         self.identity = replace(
             self.identity,
@@ -246,7 +270,7 @@ class Learner:
         figures = {"image_error": verdict.image_error, "reward_error": verdict.reward_error}
         self.accepted = replace(
             self.identity,
-            tensors=self.trainer.average.to_arrays(),
+            tensors=tensors,
             extra=figures | {"updates": self.trainer.updates},
         )
         is_best = verdict.error_ratio <= 1 or not self.best or bool(counters.relearn_until)
@@ -259,11 +283,14 @@ class Learner:
         """Store a new model. Then commit the weights, optimiser and counters, as one file."""
         self.dataset.reopen()
         self.dataset.manifest.save()
+        if not self.identity.config.model.frame_aspect:  # no bag has given the model its shape yet
+            return
         if self.accepted and self.unpublished is not None:
             self.store.publish(self.accepted, best=self.unpublished)
             self.unpublished = None
         extra = asdict(self.counters) | {"updates": self.trainer.updates}
-        tensors = self.trainer.to_arrays() | ReportSample.of(self.replay).to_arrays()
+        tensors = self.trainer.to_arrays() | self.distiller.to_arrays()
+        tensors |= ReportSample.of(self.replay).to_arrays()
         checkpoint = replace(self.identity, tensors=tensors, extra=extra)
         write_atomically(self.folder.checkpoint, checkpoint.to_bytes())
 

@@ -31,11 +31,14 @@ class Muon(torch.optim.Optimizer):
                 if not (state := self.state[matrix]):
                     state["momentum_buffer"] = torch.zeros_like(matrix)
                 momentum = state["momentum_buffer"].lerp_(matrix.grad, 1 - MOMENTUM)
-                alike[matrix.shape].append((matrix, matrix.grad.lerp(momentum, MOMENTUM), rate))
+                ahead = matrix.grad.lerp(momentum, MOMENTUM).flatten(1)
+                alike[ahead.shape].append((matrix, ahead, rate))
         for shape, entries in alike.items():
             updates = orthogonalise(torch.stack([ahead for _, ahead, _ in entries]).to(self.dtype))
             for (matrix, _, rate), update in zip(entries, updates.float(), strict=True):
-                matrix.addcmul_(update, rate, value=-ADAM_RMS * max(shape) ** 0.5)
+                matrix.addcmul_(
+                    update.view(matrix.shape), rate, value=-ADAM_RMS * max(shape) ** 0.5
+                )
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:

@@ -26,7 +26,7 @@ class ReportSample(NamedTuple):
 
     @classmethod
     def of(cls, replay: Replay, trained: bool = True) -> "ReportSample":
-        data, config, rows = replay.dataset, replay.config, CONTEXT + AHEAD
+        data, config, rows = replay.dataset, replay.dataset.config, CONTEXT + AHEAD
         unseen = data.held if trained else np.concatenate([data.held, data.training])
         # The newest that is long enough, or else the longest.
         span = max(unseen.tolist(), key=lambda s: (min(s[2], rows), *s[:2]), default=None)

@@ -1,11 +1,14 @@
 """The constants that a model takes from its data."""
 
 import numpy as np
+import torch
 
 from planet_ros.config import Config
 from planet_ros.dataset.dataset import Dataset
 from planet_ros.dataset.replay import Replay
 from planet_ros.learning.trainer import Trainer
+from planet_ros.model.mess import MessFilter
+from planet_ros.model.world import WorldModel
 
 FRAMES = 1000  # that the mean frame is taken from
 LEAST_SPREAD = 0.055
@@ -13,14 +16,23 @@ OUTGROWN = 20  # scaled rewards are about 0 to 1, and one this large is of anoth
 SHRUNK = 1e-3
 
 
+def new_model(data: Dataset) -> WorldModel:
+    """Untrained, and fitted to the look of the first frames."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(data.config.seed)
+        model = WorldModel(data.config)
+        if model.config.normalise:
+            frames = torch.from_numpy(data.some_frames(FRAMES)).float()
+            frames -= model.frame_mean.copy_(frames.mean(0).round())
+            model.mess = MessFilter.fit(frames)
+            deviation = (model.mess(frames) if model.mess else frames).std().clamp(min=1)
+            model.frame_scale.copy_((1 / deviation).bfloat16())  # as the fast copies will have it
+    return model
+
+
 def normalise(trainer: Trainer, replay: Replay, config: Config, first: bool) -> None:
     """Scales are fixed by the `first` data and kept. Only the spread and the range follow it."""
     model, data, rewards = trainer.model, replay.dataset, replay.dataset.rewards
-    if first and config.model.normalise:
-        frames = data.some_frames(FRAMES).astype(np.float32)
-        mean = frames.mean(0).round()
-        trainer.normalise("frame_mean", mean)
-        trainer.normalise("frame_scale", 1 / max(float((frames - mean).std()), 1.0))
     if first and config.state:
         trainer.normalise("reading_mean", data.readings.mean)
         trainer.normalise("reading_scale", 1 / data.readings.deviation.clip(min=1e-3))

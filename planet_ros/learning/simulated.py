@@ -11,7 +11,8 @@ from planet_ros.config import Config, describe_robot, interfaces
 from planet_ros.config.interfaces import FLOAT
 from planet_ros.control.exploration import ExplorationPolicy
 from planet_ros.robot.commands import Vector
-from planet_ros.robot.images import to_frame
+from planet_ros.robot.frames import to_frame
+from planet_ros.robot.images import Picture
 from planet_ros.robot.observation import Observation
 from planet_ros.robot.records import Step, episode_seed
 
@@ -44,7 +45,7 @@ def collect(
     got: list[Vector] = []
     number, total, ended = 0, 0.0, False
     while True:
-        frame, stamp = to_frame(image, config.camera.crop), began + number * period
+        (frame, framing, _), stamp = to_frame([Picture(image)], config), began + number * period
         command, source = policy.decide(Observation(frame), got)
         step = Step(
             episode=episode,
@@ -60,7 +61,7 @@ def collect(
             command=tuple(command),
             motion=tuple(got[0] if got else policy.scale.still),
         )
-        write(interfaces.FRAME, stamp, build_image(frame, stamp))
+        write(interfaces.FRAME, stamp, build_image(frame, stamp, frame_id=framing.pack()))
         write(interfaces.STEP, stamp, build_array(step.pack()))
         if ended:
             return writer.close(), total

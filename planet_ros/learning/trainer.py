@@ -50,10 +50,10 @@ class Trainer:
         return self.average if self.device.type == "cpu" else copy.deepcopy(self.average).cpu()
 
     def normalise(self, name: str, value: NDArray[Any] | float) -> None:
-        """Set a constant of the data, rounded so that every copy holds the same number."""
-        rounded = torch.as_tensor(value).to(torch.bfloat16 if "frame" in name else torch.float32)
+        """Set a constant of the data, in every copy."""
+        constant = torch.as_tensor(value).to(torch.float32)
         for net in (self.model, self.average, self.working, self.frozen):
-            net.get_buffer(name).copy_(rounded)
+            net.get_buffer(name).copy_(constant)
 
     def update(self, batch: Batch, share: float = 1.0) -> tuple[dict[str, float], Tensor]:
         """One step on this rank's shard of a batch. Returns the whole's loss terms and states.
@@ -135,7 +135,8 @@ def _working_copy(model: WorldModel, dtype: torch.dtype) -> WorldModel:
     twin = copy.deepcopy(model).to(dtype)
     for name, value in model.named_buffers():
         if "frame" not in name:  # bf16 could not tell a reward of 1000 from one of 1001
-            twin.register_buffer(name, value.clone())
+            owner, _, own_name = name.rpartition(".")
+            twin.get_submodule(owner).register_buffer(own_name, value.clone())
     for layer in twin.modules():
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
             layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from planet_ros.config.schema import FRAME_SIZE, Model
+from planet_ros.config.schema import PAPER_SIZE, Model
 from planet_ros.model.blobs import BlobDecoder
 from planet_ros.model.layers import dense
 
@@ -18,8 +18,8 @@ BLOCK = 128
 class PairedConv(nn.Conv2d):
     """The first convolution. It takes two pixels as one of six channels, in two thirds the time."""
 
-    def __init__(self) -> None:
-        super().__init__(3, 16, kernel_size=8, stride=4, padding=2)
+    def __init__(self, channels: int = 16) -> None:
+        super().__init__(3, channels, kernel_size=8, stride=4, padding=2)
 
     def forward(self, input: Tensor) -> Tensor:
         images, weight = (
@@ -29,33 +29,43 @@ class PairedConv(nn.Conv2d):
         return F.conv2d(images, weight, self.bias, stride=(4, 2), padding=(2, 1))
 
 
+def spatial_softmax(maps: Tensor) -> Tensor:
+    """Where each of `(batch, channels, height, width)` peaks: `(batch, channels, 2)`."""
+    shorter = min(maps.shape[2:])
+    axes = (torch.linspace(-3, 3, n, device=maps.device) * (n / shorter) for n in maps.shape[2:])
+    # Positions need finer steps than bf16 has, so they are found in fp32.
+    weights = maps.flatten(2).mT.softmax(1, dtype=torch.float32)
+    return (torch.cartesian_prod(*axes).T @ weights).mT
+
+
 class KeypointVision(nn.Module):
     """Finds keypoints with a spatial softmax, and decodes at half size as blobs."""
 
     def __init__(self, config: Model, views: int) -> None:
         super().__init__()
-        self.embedding = WIDE
+        self.embedding, self.shape = WIDE, config.view_shape()
         self.maps = nn.Sequential(PairedConv(), nn.SiLU(), nn.Conv2d(16, config.keypoints, 3, 1, 1))
         self.mix = nn.Sequential(*dense(config, 2 * config.keypoints * views, WIDE))
         self.decoder = BlobDecoder(config, views)
 
     def encode(self, images: Tensor) -> Tensor:
-        maps = self.maps(_views(images).permute(0, 3, 1, 2)).flatten(2).mT
-        axis = torch.linspace(-3, 3, FRAME_SIZE // 4, device=maps.device)
-        # Positions need finer steps than bf16 has, so they are found in fp32.
-        points = torch.cartesian_prod(axis, axis).T @ maps.softmax(1, dtype=torch.float32)
-        return self.mix(points.mT.reshape(len(images), -1).to(images.dtype))
+        return self.mix(self.locate(images).to(images.dtype))
+
+    def locate(self, images: Tensor) -> Tensor:
+        """The keypoints of all views, `(batch, 2 x keypoints x views)`."""
+        maps = self.maps(images.reshape(-1, *self.shape, 3).permute(0, 3, 1, 2))
+        return spatial_softmax(maps).reshape(len(images), -1)
 
     def decode(self, features: Tensor) -> Tensor:
         return self.decoder(features)
 
     def target(self, images: Tensor) -> Tensor:
         """What `decode` should give for these images."""
-        # A 2x2 mean. Pooling three channels is 10 times slower than this product over 16 pixels.
+        # A 2x2 mean. Pooling three channels is 10 times slower than this product over 8 pixels.
         rows = images[:, 0::2] + images[:, 1::2]
-        pixels, channels = (torch.eye(n, dtype=rows.dtype, device=rows.device) for n in (8, 3))
+        pixels, channels = (torch.eye(n, dtype=rows.dtype, device=rows.device) for n in (4, 3))
         pairs = torch.kron(pixels.repeat_interleave(2, 0), channels / 4)
-        return (rows.reshape(-1, 48) @ pairs).view(len(images), -1, FRAME_SIZE // 2, 3)
+        return (rows.reshape(-1, 24) @ pairs).view(len(images), -1, self.shape[1] // 2, 3)
 
 
 class Bias(nn.Module):
@@ -90,11 +100,12 @@ class ConvolutionalVision(nn.Module):
             self.decoder.extend([nn.ReLU(), layer, Bias(outputs)])
 
     def encode(self, images: Tensor) -> Tensor:
-        return _in_blocks(self.encoder, _views(images)).permute(0, 3, 1, 2).reshape(len(images), -1)
+        views = images.reshape(-1, PAPER_SIZE, PAPER_SIZE, 3)
+        return _in_blocks(self.encoder, views).permute(0, 3, 1, 2).reshape(len(images), -1)
 
     def decode(self, features: Tensor) -> Tensor:
         maps = self.first(self.expand(features).view(-1, 1024)).view(-1, 5, 5, 128)
-        return _in_blocks(self.decoder, maps).view(len(features), -1, FRAME_SIZE, 3)
+        return _in_blocks(self.decoder, maps).view(len(features), -1, PAPER_SIZE, 3)
 
     def target(self, images: Tensor) -> Tensor:
         return images
@@ -107,17 +118,13 @@ ENCODERS: dict[str, type[KeypointVision | ConvolutionalVision]] = {
 }
 
 
-def _views(images: Tensor) -> Tensor:
-    return images.reshape(-1, FRAME_SIZE, FRAME_SIZE, 3)
-
-
 def _in_blocks(network: nn.Module, maps: Tensor) -> Tensor:
     """Convolve channels-last maps. On a CPU, a few at a time, so that they stay in its cache."""
     blocks = maps.split(BLOCK if maps.is_cpu else len(maps))
     return torch.cat([network(each.permute(0, 3, 1, 2)).permute(0, 2, 3, 1) for each in blocks])
 
 
-def resize(images: Tensor) -> Tensor:
+def resize(images: Tensor, width: int) -> Tensor:
     """Decoded images at the size of a frame."""
-    factor = FRAME_SIZE / images.shape[2]
+    factor = width / images.shape[2]
     return F.interpolate(images.permute(0, 3, 1, 2), scale_factor=factor).permute(0, 2, 3, 1)

@@ -11,12 +11,14 @@ from planet_ros.config.schema import Config
 from planet_ros.errors import PlanetError
 from planet_ros.model.behaviour import Actor, Critic
 from planet_ros.model.layers import Gaussian, head
+from planet_ros.model.mess import MessFilter
+from planet_ros.model.robust import PREFIX, RobustEncoder
 from planet_ros.model.rssm import RSSM, State
-from planet_ros.model.vision import ENCODERS, resize
+from planet_ros.model.vision import ENCODERS, KeypointVision, resize
 
 
 class WorldModel(nn.Module):
-    """Sequences are `(time, batch, ...)`. Frames are uint8 `(cameras x 64, 64, 3)`, actions lie in
+    """Sequences are `(time, batch, ...)`. Frames are uint8 `Config.frame_shape`, actions lie in
     [-1, 1], and readings and rewards are in the robot's units unless they are called scaled.
     """
 
@@ -28,7 +30,8 @@ class WorldModel(nn.Module):
     reading_scale: Tensor
     action_range: Tensor  # (2, action): the least and the greatest in the data
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, robust: bool = False) -> None:
+        """A `robust` one can see through a `RobustEncoder`. That is trained apart from the rest."""
         super().__init__()
         self.config = sizes = config.model
         self.vision = ENCODERS[sizes.vision](sizes, len(config.cameras))
@@ -37,6 +40,9 @@ class WorldModel(nn.Module):
         self.readings = head(sizes, sizes.hidden, config.state_size) if config.state else None
         self.actor = Actor(sizes, config.action_size) if sizes.behaviour else None
         self.critic = Critic(sizes) if sizes.behaviour else None
+        robust = robust and isinstance(self.vision, KeypointVision)
+        self.robust = RobustEncoder(sizes, len(config.cameras)) if robust else None
+        self.mess: MessFilter | None = None
         for name, value in {
             "frame_mean": torch.full(config.frame_shape, 128.0),
             "frame_scale": torch.full((), 1 / 256),
@@ -49,10 +55,14 @@ class WorldModel(nn.Module):
             self.register_buffer(name, value)
 
     @classmethod
-    def from_arrays(cls, config: Config, arrays: Mapping[str, NDArray[Any]]) -> "WorldModel":
+    def from_arrays(
+        cls, config: Config, arrays: Mapping[str, NDArray[Any]], robust: bool = True
+    ) -> "WorldModel":
         """A frozen model on a copy of the arrays. Entries that are not the model's are ignored."""
         with torch.device("meta"):  # allocates nothing before the shapes are checked
-            model = cls(config)
+            model = cls(config, robust and f"{PREFIX}threshold" in arrays)
+            if "mess.messiness" in arrays:
+                model.mess = MessFilter(config.frame_shape)
         tensors = {}
         for name, expected in model.state_dict().items():
             found = arrays[name].shape if name in arrays else "missing"
@@ -69,7 +79,7 @@ class WorldModel(nn.Module):
         return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
 
     def preprocess(self, frames: Tensor) -> Tensor:
-        """Network inputs from uint8 frames, `(batch, height, 64, 3)`."""
+        """Network inputs from uint8 frames, `(batch, height, width, 3)`."""
         if self.config.normalise:
             values = frames.to(self.frame_mean.dtype)
         else:  # five bits, and fresh uniform noise in place of the other three
@@ -78,7 +88,8 @@ class WorldModel(nn.Module):
             noise = words.random_(-(2**63), None).view(torch.uint8).view_as(frames)
             values = noise.to(self.frame_mean.dtype).div_(32)
             values.add_(frames & 0b11111000)
-        return values.sub_(self.frame_mean).mul_(self.frame_scale)
+        values.sub_(self.frame_mean).mul_(self.frame_scale)
+        return self.mess(values) if self.mess else values
 
     def scale_rewards(self, rewards: Tensor) -> Tensor:
         return (rewards - self.reward_offset) * self.reward_scale
@@ -87,9 +98,16 @@ class WorldModel(nn.Module):
         # Bounded, as a value that hardly moved in the first data may move a lot later.
         return ((readings - self.reading_mean) * self.reading_scale).clamp(-10, 10)
 
-    def embed(self, images: Tensor, readings: Tensor) -> Tensor:
-        """`(time, batch, embedding)`, from flat preprocessed images and their state inputs."""
-        seen = self.vision.encode(images).unflatten(0, readings.shape[:2])
+    def see(self, frames: Tensor) -> Tensor:
+        """The encoding of each of a batch of uint8 frames."""
+        if self.robust is None:
+            return self.vision.encode(self.preprocess(frames))
+        assert isinstance(self.vision, KeypointVision)
+        return self.vision.mix(self.robust.keypoints(self.robust.summarise(frames)))
+
+    def embed(self, encodings: Tensor, readings: Tensor) -> Tensor:
+        """`(time, batch, embedding)`, from the flat encodings of frames and their state inputs."""
+        seen = encodings.unflatten(0, readings.shape[:2])
         if self.readings is None:
             return seen
         return torch.cat([seen, self.scale_readings(readings).to(seen.dtype)], -1)
@@ -98,7 +116,7 @@ class WorldModel(nn.Module):
         self, state: State, frames: Tensor, readings: Tensor, actions: Tensor, sample: bool = False
     ) -> tuple[State, Gaussian]:
         """The state and the posterior after each row of `(time, batch, ...)`."""
-        embeddings = self.embed(self.preprocess(frames.flatten(0, 1)), readings)
+        embeddings = self.embed(self.see(frames.flatten(0, 1)), readings)
         noise = torch.randn(len(actions), *state.latent.shape) if sample else None
         return self.rssm.observe(state, actions, embeddings, noise)
 
@@ -113,11 +131,17 @@ class WorldModel(nn.Module):
         seen, _ = self.infer(blank, frames, readings, actions[:context])
         start = State(seen.belief[-1], seen.latent[-1])
         features = self.rssm.imagine(start, actions[context:])[0].features
-        return self.picture(features), self.unscale_return(self.reward(features)[..., 0])
+        pictures = self.picture(features)
+        if (
+            self.mess
+        ):  # which paints little of the light and the clutter, so those stay as they were
+            rest = frames[-1].float() - self.picture(start.features[None])
+            pictures = (pictures + self.mess.messiness * rest).clamp(0, 255).byte()
+        return pictures, self.unscale_return(self.reward(features)[..., 0])
 
     def picture(self, features: Tensor) -> Tensor:
         """The uint8 frames of `(time, batch, features)`."""
-        images = resize(self.vision.decode(features.flatten(0, 1)))
+        images = resize(self.vision.decode(features.flatten(0, 1)), self.frame_mean.shape[1])
         pixels = (images / self.frame_scale + self.frame_mean).round().clamp(0, 255).byte()
         return pixels.unflatten(0, features.shape[:2])
 

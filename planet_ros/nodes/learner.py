@@ -142,7 +142,7 @@ class LearnerNode(BaseNode):
                 learner.save()
                 raise _Ending
 
-        refusal = learner.train(check).refusal
+        refusal = learner.train(check, check).refusal
         outcome = f"kept back: {refusal}" if refusal else f"version {learner.identity.version}"
         self.get_logger().info(
             f"{learner.counters.episodes} episodes, {learner.trainer.updates} updates: {outcome}"

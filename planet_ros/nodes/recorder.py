@@ -12,7 +12,7 @@ from planet_ros import host
 from planet_ros.bags.episode_writer import EpisodeWriter
 from planet_ros.bags.messages import Message
 from planet_ros.config import Config, interfaces
-from planet_ros.config.interfaces import ARRAY, FLOAT, IMAGE
+from planet_ros.config.interfaces import ARRAY, COMPRESSED, FLOAT, IMAGE
 from planet_ros.errors import PlanetError
 from planet_ros.nodes.base import LOSSLESS, BaseNode
 from planet_ros.nodes.definitions import definition_of
@@ -29,7 +29,11 @@ class Recorder(BaseNode):
         self.bags = 0
         self.recording = EpisodeWriter(config, self.lock_folder().bags, self._on_closed)
         self.resources.callback(lambda: self.recording.finish(time.monotonic()))
-        known = {interfaces.STEP: ARRAY, interfaces.FRAME: IMAGE}
+        known = {
+            interfaces.STEP: ARRAY,
+            interfaces.FRAME: IMAGE,
+            interfaces.LARGE_FRAME: COMPRESSED,
+        }
         if config.sim.task:
             known |= {interfaces.SCORE: ARRAY, config.reward.topic: FLOAT}
         for name, kind in known.items():

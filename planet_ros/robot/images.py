@@ -1,10 +1,10 @@
-"""Pixels from Image and CompressedImage messages, and the model's frame from pixels."""
+"""Pixels from Image and CompressedImage messages."""
 
 import io
 import struct
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from planet_ros.config.robot import DEPTH_RANGE
-from planet_ros.config.schema import FRAME_SIZE
 from planet_ros.errors import PlanetError, suggestion
 
 MAX_PIXELS = 8192 * 8192  # 8K video has half as many
@@ -46,8 +45,13 @@ DEPTH_UNITS = {"16UC1": 1e-3, "32FC1": 1.0}  # in metres
 DEPTH_HEADER = struct.Struct("<iff")  # before a compressedDepth's PNG
 
 
-def decode(message: Any, depth_range: Sequence[float] = DEPTH_RANGE) -> NDArray[np.uint8]:
-    """H x W x 3 uint8 RGB from an rclpy or rosbags message. It may share the message's memory.
+class Picture(NamedTuple):
+    pixels: NDArray[np.uint8]  # H x W x 3 RGB. It may share a message's memory
+    depth: bool = False
+
+
+def read_picture(message: Any, depth_range: Sequence[float] = DEPTH_RANGE) -> Picture:
+    """From an rclpy or rosbags message.
 
     Depth becomes grey, from black to white over `depth_range` metres. Invalid depth is white.
     """
@@ -57,7 +61,15 @@ def decode(message: Any, depth_range: Sequence[float] = DEPTH_RANGE) -> NDArray[
     else:
         pixels, encoding = _compressed(message.format, data)
     if encoding in DEPTH_UNITS:
-        return _grey(pixels.astype(np.float32) * DEPTH_UNITS[encoding], *depth_range)
+        return Picture(_grey(pixels.astype(np.float32) * DEPTH_UNITS[encoding], *depth_range), True)
+    return Picture(_rgb(pixels, encoding))
+
+
+def decode(message: Any, depth_range: Sequence[float] = DEPTH_RANGE) -> NDArray[np.uint8]:
+    return read_picture(message, depth_range).pixels
+
+
+def _rgb(pixels: Any, encoding: str) -> NDArray[np.uint8]:
     if pixels.itemsize == 2:
         pixels = cv2.convertScaleAbs(pixels.astype(np.uint16), alpha=255 / 65535)
     conversion = ENCODINGS[encoding][2]
@@ -132,16 +144,3 @@ def _unpack(what: str, data: NDArray[np.uint8]) -> Any:
 def _check_size(what: str, width: int, height: int) -> None:
     if not 0 < width * height <= MAX_PIXELS:
         raise PlanetError(f"{what} must have 1 to {MAX_PIXELS} pixels; change the camera's mode")
-
-
-def to_frame(image: NDArray[Any], crop: Sequence[int] = ()) -> NDArray[np.uint8]:
-    """What the model sees: the crop, or else the largest centred square, area-resized."""
-    if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
-        raise PlanetError(f"an image must be H x W x 3 uint8 RGB, not {image.shape} {image.dtype}")
-    rows, columns = image.shape[:2]
-    side = min(rows, columns)
-    left, top, width, height = crop or ((columns - side) // 2, (rows - side) // 2, side, side)
-    if left + width > columns or top + height > rows:
-        raise PlanetError(f"camera.crop {list(crop)} leaves the {columns}x{rows} image; correct it")
-    part = image[top : top + height, left : left + width]
-    return np.asarray(cv2.resize(part, (FRAME_SIZE, FRAME_SIZE), interpolation=cv2.INTER_AREA))

@@ -1,35 +1,28 @@
 """From the messages of one moment to what the model gets, live or recorded."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from planet_ros.config.robot import Camera, StateInput
+from planet_ros.config.robot import StateInput
 from planet_ros.errors import PlanetError
-from planet_ros.robot.images import decode, to_frame
-
-Frame = NDArray[np.uint8]
+from planet_ros.robot.frames import Frame, Framing
 
 
 class Observation(NamedTuple):
-    frame: Frame  # (cameras x 64, 64, 3)
+    frame: Frame
     readings: tuple[float, ...] = ()  # of the state inputs
+    framing: Framing = Framing(whole=True)
+    large: bytes = b""  # the frame's larger copy, as a JPEG
 
 
-def view(message: Any, camera: Camera) -> Frame:
-    """One camera's part of a frame."""
-    return to_frame(decode(message, camera.depth_range), camera.crop)
-
-
-def assemble(
-    views: Sequence[Frame], sources: Iterable[StateInput], fresh: Callable[[str], Iterable[Any]]
-) -> Observation:
+def read_inputs(
+    sources: Iterable[StateInput], fresh: Callable[[str], Iterable[Any]]
+) -> tuple[float, ...]:
     """`fresh` gives a topic's fresh messages, newest first."""
-    readings = (value for each in sources for value in read_state(fresh(each.topic), each))
-    return Observation(np.concatenate(views), tuple(readings))
+    return tuple(value for each in sources for value in read_state(fresh(each.topic), each))
 
 
 def read_state(messages: Iterable[Any], source: StateInput) -> list[float]:

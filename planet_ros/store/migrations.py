@@ -1,7 +1,8 @@
 """All that is known about older formats. No other file has code for them.
 
 A change to a tensor, the optimiser's state, a stored setting or a step record adds its step here.
-Format 2 has the tensors, optimiser state and step records of format 1, unchanged.
+Format 2 has the tensors, optimiser state and step records of format 1, unchanged. It adds the
+tensors of the robust encoder and of the mess filter, which any model may lack.
 """
 
 from pathlib import Path
@@ -15,7 +16,12 @@ FORMAT = 2
 
 # Stored settings that format 1 lacks, each at the value that behaves as format 1 did. A file has
 # all of its other settings, so it keeps them when a default changes.
-FORMAT_1_SETTINGS: dict[str, Any] = {}
+FORMAT_1_SETTINGS: dict[str, Any] = {
+    "model.frame_size": 64,
+    "model.frame_aspect": 1.0,
+    "model.whole_picture": False,
+    "sim.messy": False,
+}
 
 
 def upgrade_model(version: int, settings: dict[str, Any], extra: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from planet_ros.config.schema import Sim
 from planet_ros.errors import PlanetError, one_line
-from planet_ros.robot.images import to_frame
+from planet_ros.robot.frames import cut
 from planet_sim.simulator import Pixels, choose_gl
 
 TRIAL_STEPS = 1000
@@ -27,6 +27,8 @@ class Registered:
 
     def __init__(self, config: Sim) -> None:
         self.name = config.task
+        if config.messy:
+            raise PlanetError(f"'{self.name}' draws its own scene; leave sim.messy out")
         choose_gl("EGL", "OSMesa")
         os.environ.update(HEADLESS | dict(os.environ))
         self.env = self._make(config.module)
@@ -86,7 +88,7 @@ class Registered:
 
     def render(self) -> Pixels:
         try:
-            return to_frame(np.ascontiguousarray(self.env.render()), ())
+            return cut(np.ascontiguousarray(self.env.render()), ())
         except Exception as error:
             raise self._refusal(f"renders no RGB ({one_line(error)})", "that does") from None
 

@@ -28,7 +28,7 @@ class Simulator(Protocol):
         """The reward, and whether its own time is up."""
 
     def render(self) -> Pixels:
-        """64 x 64 RGB."""
+        """RGB, of any size."""
 
     def close(self) -> None: ...
 

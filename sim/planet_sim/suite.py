@@ -3,13 +3,12 @@
 import importlib
 import os
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from planet_ros.config.schema import FRAME_SIZE, Sim
+from planet_ros.config.schema import Sim
 from planet_ros.errors import PlanetError, one_line, suggestion
 from planet_sim.simulator import Pixels, choose_gl
 
@@ -22,8 +21,7 @@ def _no_gl(error: Exception) -> PlanetError:
 
 
 def _import(module: str) -> Any:
-    # A GPU shades thin shapes differently, so a model would score less on another machine.
-    choose_gl("OSMesa", "EGL")
+    choose_gl("OSMesa", "EGL")  # the first gives the same frames on every machine
     try:
         with warnings.catch_warnings(action="ignore"):
             return importlib.import_module(f"dm_control.{module}")
@@ -35,8 +33,8 @@ def _import(module: str) -> Any:
         raise _no_gl(error) from None
 
 
-def physics_from(path: Path) -> Any:
-    return _import("mujoco").Physics.from_xml_string(path.read_text())
+def physics_from(xml: str) -> Any:
+    return _import("mujoco").Physics.from_xml_string(xml)
 
 
 def _load(name: str) -> Any:
@@ -49,29 +47,43 @@ def _load(name: str) -> Any:
 
 
 class Renderer:
-    """Camera 0, with coarse meshes and no shadows or reflections: they cost 25 times as much."""
+    """Camera 0, with coarse meshes and no shadows or reflections: they cost 25 times as much.
 
-    def __init__(self, physics: Any, width: int = FRAME_SIZE, height: int = FRAME_SIZE) -> None:
+    A `messy` scene has coarse shadows. With `plain` off, it draws as dm_control does by default.
+    """
+
+    def __init__(
+        self, physics: Any, height: int, width: int, messy: bool = False, plain: bool = True
+    ) -> None:
+        from planet_sim.mess import Mess  # only now may MuJoCo be imported
+
         quality, buffer = physics.model.vis.quality, physics.model.vis.global_
-        quality.numslices, quality.numstacks, quality.numquads, quality.shadowsize = 12, 6, 1, 0
+        self.flags = {"shadow": messy, "reflection": False} if plain else {}
+        if plain:
+            quality.numslices, quality.numstacks, quality.numquads, quality.shadowsize = 12, 6, 1, 0
         buffer.offwidth, buffer.offheight = width, height
+        self.mess = Mess(physics) if messy else None
         try:
-            self.camera = _import("mujoco").Camera(physics, height, width, camera_id=0)
+            camera = _import("mujoco").Camera
+            self.camera = camera(physics, height, width, camera_id=0, scene_callback=self.mess)
             self.render()
         except Exception as error:
             raise _no_gl(error) from None
 
+    def begin(self, seed: int) -> None:
+        if self.mess:
+            self.mess.begin(seed)
+
     def render(self) -> Pixels:
-        flags = {"shadow": False, "reflection": False}
-        return np.array(self.camera.render(render_flag_overrides=flags))
+        return np.array(self.camera.render(render_flag_overrides=self.flags))
 
 
 class SuiteTask:
     peak = 1.0
 
-    def __init__(self, config: Sim) -> None:
+    def __init__(self, config: Sim, shape: tuple[int, int], plain: bool = True) -> None:
         self.name, self.env = config.task, _load(config.task)
-        self.renderer = Renderer(self.env.physics)
+        self.renderer = Renderer(self.env.physics, *shape, config.messy, plain)
         self.timestep: float = self.env.control_timestep()
         spec = self.env.action_spec()
         self.low, self.high = (np.broadcast_to(x, spec.shape) for x in (spec.minimum, spec.maximum))
@@ -86,6 +98,7 @@ class SuiteTask:
     def reset(self, seed: int) -> None:
         self.env.task.random.seed(seed)
         self.env.reset()
+        self.renderer.begin(seed)
 
     def step(self, command: NDArray[Any]) -> tuple[float, bool]:
         return float(self.env.step(command).reward), False

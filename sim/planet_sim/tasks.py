@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from planet_ros.config import Config, Settings, build
 from planet_ros.config.files import read_settings, shipped_configs
-from planet_ros.config.schema import FRAME_SIZE, Sim
+from planet_ros.config.schema import Model, Sim
 from planet_ros.errors import PlanetError
+from planet_ros.robot.frames import aspect_of, cut, shrink
 from planet_sim.registered import Registered
 from planet_sim.simulator import Pixels, Simulator
 from planet_sim.suite import SuiteTask
@@ -23,20 +24,26 @@ EXPLORATION_NOISE = {"default": 0.2, "paper": 0.3}
 
 
 class PixelTask(gymnasium.Env[Pixels, NDArray[Any]]):
-    """Observations are 64 x 64 RGB. A command takes effect `delay` simulator steps late."""
+    """Observations are RGB, at the model's size. A command takes effect `delay` steps late.
+
+    With `plain` off, a dm_control task has its own shadows, reflections and fine meshes.
+    """
 
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012 (Gymnasium's own attribute)
     render_mode = "rgb_array"
 
-    def __init__(self, config: Config) -> None:
-        self.simulator = _simulator(config.sim)
+    def __init__(self, config: Config, plain: bool = True) -> None:
+        self.simulator = _simulator(config.sim, config.model, plain)
+        self.whole = config.model.whole_picture
+        self.simulator.reset(0)
+        self.shape = config.model.view_shape(aspect_of(self._picture()))
         self.repeat, self.limit = config.sim.action_repeat, config.sim.steps
         self.timestep = self.simulator.timestep
         late = (config.control.budget + TRANSPORT_SECONDS) / self.timestep
         self.delay = min(self.repeat, math.ceil(late - 1e-9))
         self.low, self.high = self.simulator.low, self.simulator.high
         self.action_space = gymnasium.spaces.Box(self.low, self.high, dtype=np.float64)
-        self.observation_space = gymnasium.spaces.Box(0, 255, (FRAME_SIZE, FRAME_SIZE, 3), np.uint8)
+        self.observation_space = gymnasium.spaces.Box(0, 255, (*self.shape, 3), np.uint8)
         self.held = np.zeros(len(self.low))
         self.steps = self.limit
 
@@ -78,7 +85,10 @@ class PixelTask(gymnasium.Env[Pixels, NDArray[Any]]):
         return self.steps >= self.limit
 
     def render(self) -> Pixels:
-        return self.simulator.render()
+        return shrink(self._picture(), self.shape)
+
+    def _picture(self) -> Pixels:
+        return cut(self.simulator.render(), (), self.whole)
 
     def close(self) -> None:
         self.simulator.close()
@@ -88,7 +98,7 @@ def describe(settings: Mapping[str, Any]) -> Settings:
     """Settings with the robot description of their `sim.task`. Fails if it cannot be rendered."""
     module, _, name = str(settings["sim.task"]).rpartition(":")
     settings = dict(settings) | ({"sim.module": module, "sim.task": name} if module else {})
-    with closing(simulator := _simulator(_sim_of(settings))):
+    with closing(simulator := _simulator(_sim_of(settings), Model())):
         simulator.try_out()
     settings = simulator.defaults | settings
     repeat = _sim_of(settings).action_repeat
@@ -125,6 +135,10 @@ def make(task: str, **sim: Any) -> PixelTask:
     return PixelTask(build(describe(settings)))
 
 
-def _simulator(config: Sim) -> Simulator:
-    in_suite = re.fullmatch(r"[a-z_]+-(?!v\d+$)\w+|humanoid_CMU-\w+", config.task)
-    return SuiteTask(config) if in_suite and not config.module else Registered(config)
+def in_suite(config: Sim) -> bool:
+    pattern = r"[a-z_]+-(?!v\d+$)\w+|humanoid_CMU-\w+"
+    return bool(re.fullmatch(pattern, config.task)) and not config.module
+
+
+def _simulator(config: Sim, model: Model, plain: bool = True) -> Simulator:
+    return SuiteTask(config, model.view_shape(), plain) if in_suite(config) else Registered(config)

@@ -11,7 +11,7 @@ from cv_bridge import CvBridge
 from planet_ros.bags.find import find_bags
 from planet_ros.bags.messages import IMAGES, typestore
 from planet_ros.errors import PlanetError
-from planet_ros.robot.images import ENCODINGS, decode, to_frame
+from planet_ros.robot.images import ENCODINGS, decode
 
 TYPES = typestore().types
 HEADER = TYPES["std_msgs/msg/Header"](TYPES["builtin_interfaces/msg/Time"](0, 0), "")
@@ -95,15 +95,6 @@ def test_bad_frames_are_refused_with_their_sizes():
     ]:
         with pytest.raises(PlanetError, match=words):
             decode(message)
-
-
-def test_a_wide_image_is_cropped_and_never_stretched():
-    image = np.zeros((480, 640, 3), np.uint8)
-    image[:, 80:560] = ORANGE
-    assert (to_frame(image) == ORANGE).all()
-    assert not to_frame(image, (0, 100, 80, 80)).any()
-    with pytest.raises(PlanetError, match="leaves the 640x480 image"):
-        to_frame(image, (600, 0, 80, 80))
 
 
 METRES = np.array([[0.5, 1.0, 2.0, 3.0], [9.0, 0.0, np.nan, np.inf]])

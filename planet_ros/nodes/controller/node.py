@@ -4,6 +4,7 @@ import gc
 import logging
 import sys
 import time
+from array import array
 from contextlib import closing
 from typing import Any
 
@@ -13,7 +14,7 @@ from lifecycle_msgs.srv import ChangeState
 from rclpy.duration import Duration
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Float64MultiArray, UInt32
 
 from planet_ros import host
@@ -38,7 +39,7 @@ from planet_ros.nodes.controller.io_process import IoProcess
 from planet_ros.nodes.controller.subscriptions import SensorSubscriptions
 from planet_ros.nodes.controller.swap_services import SwapServices
 from planet_ros.robot.limiter import Limiter
-from planet_ros.robot.observation import Frame
+from planet_ros.robot.observation import Observation
 from planet_ros.robot.records import SimTag, Step
 from planet_ros.store.models import Stored
 from planet_ros.store.run_folder import RunFolder
@@ -98,6 +99,7 @@ class Controller(BaseNode, LifecycleNode):
         self.sensors = SensorCache(config, self._ros_time if paced else time.monotonic)
         self.commands = CommandPublisher(self, self.sensors)
         self.frames = publisher(Image, topic(interfaces.FRAME), LOSSLESS)
+        self.large_frames = publisher(CompressedImage, topic(interfaces.LARGE_FRAME), LOSSLESS)
         self.steps = publisher(Float64MultiArray, topic(interfaces.STEP), LOSSLESS)
         if config.watched:
             self.heartbeat = publisher(UInt32, topic(interfaces.HEARTBEAT), 1)
@@ -276,9 +278,14 @@ class Controller(BaseNode, LifecycleNode):
         if self.config.watched:
             self.heartbeat.publish(UInt32(data=activation))
 
-    def _send_step(self, step: Step, frame: Frame | None) -> None:
-        if frame is not None:
-            self.frames.publish(image_message(frame, step.stamp))
+    def _send_step(self, step: Step, seen: Observation | None) -> None:
+        if seen:
+            self.frames.publish(frame := image_message(seen.frame, step.stamp, seen.framing.pack()))
+            if seen.large:
+                data = array("B", seen.large)
+                self.large_frames.publish(
+                    CompressedImage(header=frame.header, format="jpeg", data=data)
+                )
         self.steps.publish(Float64MultiArray(data=step.pack()))
 
     def fault(self) -> str:

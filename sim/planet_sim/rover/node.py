@@ -21,7 +21,7 @@ class RoverNode(BaseNode):
     name = "rover"
 
     def start(self) -> None:
-        self.rover = self.resources.enter_context(closing(Rover()))
+        self.rover = self.resources.enter_context(closing(Rover(self.config.sim.messy)))
         self.outlets: dict[str, Any] = {}
         self.episode, self.reached = -1, 0
         self._reset()

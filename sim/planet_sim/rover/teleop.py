@@ -44,11 +44,11 @@ class Joystick:
         return float(forward), float(turn)
 
 
-def record(folder: Path, seconds: float, seed: int) -> list[Path]:
+def record(folder: Path, seconds: float, seed: int, messy: bool = False) -> list[Path]:
     """Bags as `ros2 bag record` would make them, with no reward, and faster than real time."""
     joystick, stamp, tick = Joystick(seed), time.time_ns() // 1000, 10**6 // FRAME_RATE
     episodes, bags = math.ceil(seconds / DRIVE_SECONDS), []
-    with closing(Rover()) as rover:
+    with closing(Rover(messy)) as rover:
         for episode in trange(episodes, desc="driving", unit="episode", disable=None):
             if episode % BAG_EPISODES == 0:
                 writer = BagWriter(folder, {})
