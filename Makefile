@@ -7,13 +7,24 @@ PYTHON ?= $(if $(ROS_DISTRO),/usr/bin/python3,python3)
 SYSTEM_PACKAGES := python3-venv libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri libosmesa6
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # Keeps DDS on this machine, and away from a robot's domain.
-ISOLATED := env -u ROS_STATIC_PEERS -u ROS_DISCOVERY_SERVER ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST
+# Zenoh ignores the discovery range, and a profile of Fast DDS's can name other hosts.
+ISOLATED := env -u ROS_STATIC_PEERS -u ROS_DISCOVERY_SERVER -u FASTDDS_BUILTIN_TRANSPORTS \
+  -u FASTRTPS_DEFAULT_PROFILES_FILE -u FASTDDS_DEFAULT_PROFILES_FILE \
+  RMW_IMPLEMENTATION=rmw_fastrtps_cpp ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST
+MACHINE ?= $(shell uname -m)
 
-.PHONY: setup system demo test lint docs colcon
+.PHONY: setup supported system demo test lint docs colcon
 
 setup: $(STAMP)
 
-system:
+# Before any download, as torch's is several GB.
+supported:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { echo "planet_ros needs \
+	Python 3.11 or later; use ROS 2 Jazzy or later, or with no ROS sourced give PYTHON=python3.11"; exit 2; }
+	@[ -n "$(ROS_DISTRO)" ] || [ "$(MACHINE)" = x86_64 ] || { echo "PyPI has no ROS 2 for $(MACHINE); \
+	source ROS 2 Jazzy or later first, or to train from bags without ROS run: pip install ."; exit 2; }
+
+system: supported
 	@if [ "$$(dpkg-query -W -f='$${db:Status-Status}\n' $(SYSTEM_PACKAGES) 2>/dev/null \
 	    | grep -cx installed)" -lt $(words $(SYSTEM_PACKAGES)) ]; then \
 	  $(SUDO) apt-get update && \

@@ -21,6 +21,7 @@ setup(
         (f"{SHARE}/resource", glob("resource/*.safetensors")),
     ],
     install_requires=[
+        "av>=17",
         "jinja2>=3.1",
         "lz4>=4",
         "matplotlib>=3.8",
@@ -39,6 +40,7 @@ setup(
         "zstandard>=0.22",
     ],
     extras_require={
+        "lerobot": ["pyarrow>=15"],
         "sim": ["dm_control>=1.0.30", "gymnasium[classic-control]>=1.0"],
         "test": ["pytest"],
     },

@@ -24,7 +24,8 @@ from std_msgs.msg import Float64, Float64MultiArray
 
 from planet_ros import Agent
 from planet_ros.config import build
-from planet_ros.files import dds_profile, write_atomically
+from planet_ros.files import write_atomically
+from planet_ros.middleware import dds_profile
 from planet_ros.nodes.base import image_message
 from planet_ros.robot.commands import MotionScale
 from planet_ros.store.model_file import ModelFile

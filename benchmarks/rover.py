@@ -1,6 +1,6 @@
 """How often the rover reaches its marker, from starts that its bags never had.
 
-    PYTHONPATH=test python benchmarks/rover.py MODEL [--in-process]
+    PYTHONPATH=test python benchmarks/rover.py MODEL [--in-process] [--messy]
 
 The controller node drives `planet rover` in real time. Random commands and the scripted driver get
 the same starts in this process, and with `--in-process` so does the model.
@@ -26,10 +26,10 @@ STARTS, RATE = 30, 5
 PLANET = [sys.executable, "-m", "planet_ros"]
 
 
-def in_process(make_driver, seed: int, every: int) -> list[bool]:
+def in_process(make_driver, seed: int, every: int, messy: bool) -> list[bool]:
     """`make_driver` gives a new driver for each start, which is asked every so many frames."""
     outcomes = []
-    with closing(Rover()) as rover:
+    with closing(Rover(messy)) as rover:
         for episode in range(STARTS):
             rover.reset(seed, episode)
             driver = make_driver(episode)
@@ -43,12 +43,13 @@ def in_process(make_driver, seed: int, every: int) -> list[bool]:
     return outcomes
 
 
-def through_the_nodes(model: str, seed: int) -> list[bool]:
+def through_the_nodes(model: str, seed: int, messy: bool) -> list[bool]:
     outcomes, probe = [], Probe()
     with tempfile.TemporaryDirectory() as folder:
         arguments = ["run", "rover", f"--model={model}", f"--run-dir={folder}", "--no-learn"]
         nodes = subprocess.Popen([*PLANET, *arguments], stdout=subprocess.DEVNULL)
-        rover = subprocess.Popen([*PLANET, "rover", f"--seed={seed}"], stderr=subprocess.PIPE)
+        room = ["--messy"] if messy else []
+        rover = subprocess.Popen([*PLANET, "rover", f"--seed={seed}", *room], stderr=subprocess.PIPE)
         try:
             probe.activate(f"{NAMESPACE}/controller")
             while len(outcomes) < STARTS and (line := rover.stderr.readline()):
@@ -66,6 +67,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("--in-process", action="store_true")
+    parser.add_argument("--messy", action="store_true")
     parser.add_argument("--seed", type=int, default=1000)
     args = parser.parse_args()
     torch.set_num_threads(1)
@@ -77,11 +79,11 @@ def main() -> None:
 
     every = FRAME_RATE // RATE
     results = {
-        "model": in_process(model, args.seed, every)
+        "model": in_process(model, args.seed, every, args.messy)
         if args.in_process
-        else through_the_nodes(args.model, args.seed),
-        "random": in_process(lambda _: lambda _: random.uniform(LOW, HIGH), args.seed, every),
-        "scripted": in_process(Joystick, args.seed, 1),
+        else through_the_nodes(args.model, args.seed, args.messy),
+        "random": in_process(lambda _: lambda _: random.uniform(LOW, HIGH), args.seed, every, args.messy),
+        "scripted": in_process(Joystick, args.seed, 1, args.messy),
     }
     for driver, outcomes in results.items():
         figures = {"reached": sum(outcomes), "starts": len(outcomes)}

@@ -29,7 +29,8 @@ from planet_ros.bags.find import find_bags
 from planet_ros.config import build
 from planet_ros.dataset.cache import read_episodes
 from planet_ros.errors import PlanetError
-from planet_ros.files import dds_profile, write_atomically
+from planet_ros.files import write_atomically
+from planet_ros.middleware import dds_profile
 from planet_ros.robot.records import CommandSource
 from planet_ros.store.model_file import ModelFile
 from planet_sim.rover import NAMESPACE

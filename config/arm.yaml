@@ -22,6 +22,13 @@
       high: [1.5, 2.0, 3.0]
       speed: [0.5, 0.5, 1.0]  # rad/s
       joints_topic: /joint_states  # at 10 Hz or more
+    # extra_commands:
+    #   gripper:  # open or shut, and it keeps its grip at a stop
+    #     topic: /gripper_controller/commands
+    #     mode: gripper
+    #     fields: [finger]
+    #     low: [0.0]
+    #     high: [0.04]
     reward:
       topic: /reward
     safety:

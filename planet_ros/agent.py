@@ -1,7 +1,7 @@
 """A belief and a planner: images in, commands out. No ROS."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from planet_ros.config import Config, build
+from planet_ros.config import Config, build, check_match, flatten
 from planet_ros.errors import PlanetError
 from planet_ros.model.graphs import Graphs
 from planet_ros.model.hardware import CPU, pick_device, plans_are_large
@@ -30,8 +30,8 @@ from planet_ros.store.model_file import ModelFile
 class Agent:
     """Call `reset` at an episode's start, then `act` once per control period.
 
-    Commands are `(fields,)`, in the robot's units. For a robot that takes positions, they are
-    joint speeds, per second.
+    Commands are `(fields,)`, in the robot's units: the main command's, then the others' by name.
+    Where a robot takes positions, they are joint speeds, per second.
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class Agent:
         self.config = config = config.framed(
             model.config.frame_aspect or 1.0, model.config.whole_picture
         )
-        self.scale = MotionScale(config.command)
+        self.scale = MotionScale(config)
         device = pick_device(config.planner.device) if tuned and plans_are_large(config) else CPU
         self.generator = torch.Generator(device).manual_seed(seed)
         self.rollout = Rollout(model, config, self.generator, tuned)
@@ -55,8 +55,14 @@ class Agent:
             self.graphs.call(self._search, self.state.features, self.no_plan)
 
     @classmethod
-    def load(cls, path: str | Path, seed: int = 0) -> "Agent":
-        return cls.from_weights(ModelFile.read(path), seed=seed)
+    def load(
+        cls, path: str | Path, seed: int = 0, settings: Mapping[str, Any] | None = None
+    ) -> "Agent":
+        """`settings` override the stored ones, as in `{"planner.candidates": 256}`."""
+        weights = ModelFile.read(path)
+        config = build(flatten(weights.config) | flatten(settings or {}))
+        check_match(config, weights.config)
+        return cls.from_weights(weights, config, seed)
 
     @classmethod
     def from_weights(
@@ -94,8 +100,9 @@ class Agent:
             )
         action = self.last_action if last_command is None else self.scale.to_action(last_command)
         self.observe([Observation(frame, tuple(readings))], action[None])
-        self.last_action = self.plan().actions[0].numpy()
-        return self.scale.to_motion(self.last_action)
+        motion = self.scale.to_motion(self.plan().actions[0].numpy())
+        self.last_action = self.scale.to_action(motion)
+        return motion
 
     def recognises(self, image: Any) -> bool:
         """False for an image unlike all that the model has learned from. `act` does not ask."""
@@ -159,11 +166,10 @@ class Agent:
         return float(self.model.unscale_return(plan.value, steps))
 
     def _in_action_units(self, limits: Limits) -> Tensor:
-        positions = self.config.command.positions
-        table = np.stack(limits)
-        table[:3] -= limits.start if positions else self.scale.middle
-        unit = self.scale.half / (self.config.rate if positions else 1)
-        return torch.tensor(table / unit, dtype=torch.float32)
+        positions, table = self.scale.positions, np.stack(limits)
+        table[:3] -= np.where(positions, limits.start, self.scale.middle)
+        unit = self.scale.half / np.where(positions, self.config.rate, 1)
+        return torch.tensor(np.vstack([table / unit, positions]), dtype=torch.float32)
 
     @torch.no_grad()
     def _search(
@@ -174,6 +180,6 @@ class Agent:
         *,
         deadline: float = math.inf,
     ) -> Plan:
-        limits = None if table is None else ActionLimits(table, self.config.command.positions)
+        limits = None if table is None else ActionLimits(table)
         objective = partial(self.rollout, features, limits=limits)
         return self.planner.plan(objective, previous, deadline, limits.span() if limits else None)

@@ -15,18 +15,6 @@ def share_folder() -> Path:
     raise PlanetError(f"no share/planet_ros folder above {package}; install the package again")
 
 
-def dds_profile(variant: str = "") -> dict[str, str]:
-    """The environment that loads one of config/'s profiles, unless the user has their own."""
-    old, new = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
-    if old in os.environ or new in os.environ:
-        return {}
-    # Fast DDS 3, from Kilted on, renamed its library, this variable and some of the XML.
-    folders = os.environ.get("LD_LIBRARY_PATH", "").split(":")
-    third = any(any(Path(folder).glob("libfastdds.so*")) for folder in folders)
-    name = f"fastdds3{variant}.xml" if third else f"fastdds{variant}.xml"
-    return {new if third else old: str(share_folder() / "config" / name)}
-
-
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace a file so that a reader, or a restart, finds all of the old or all of the new."""
     temporary = path.with_name(f".{path.name}.partial")

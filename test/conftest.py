@@ -3,12 +3,14 @@ import os
 import pytest
 import torch
 
+from planet_ros.middleware import NEW_PROFILE, OLD_PROFILE, TRANSPORTS
 from support import tiny_config, untrained_weights
 
 # Also when pytest is run by hand: no test may reach a robot.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_DOMAIN_ID"] = "77"
-for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
+os.environ["RMW_IMPLEMENTATION"] = "rmw_fastrtps_cpp"  # as Zenoh ignores that range
+for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", TRANSPORTS, OLD_PROFILE, NEW_PROFILE):
     os.environ.pop(name, None)
 torch.set_num_threads(1)
 

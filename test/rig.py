@@ -175,7 +175,7 @@ class Probe:
         transition = Transition(id=getattr(Transition, f"TRANSITION_{name.upper()}"))
         return self.call(ChangeState, f"{node}/change_state", transition=transition).success
 
-    def _greet(self, node):
+    def greet(self, node):
         """DDS can lose the first requests to a node that has just started."""
         client, asked = self.node.create_client(GetState, f"{node}/get_state"), []
         until(
@@ -186,7 +186,7 @@ class Probe:
 
     def activate(self, node="/controller"):
         """It is refused until the controller has found its watchdog and its inputs."""
-        self._greet(node)
+        self.greet(node)
         until(lambda: self.change_state("activate", node) or time.sleep(0.2))
 
     def trigger(self, name):
@@ -195,7 +195,7 @@ class Probe:
     def refusal(self, words):
         """Waits until activation is refused with these words. It must never succeed."""
 
-        self._greet("/controller")
+        self.greet("/controller")
 
         def refused():
             answer = self.call(Trigger, "/controller/activate")

@@ -44,3 +44,13 @@ def test_the_belief_takes_the_command_that_the_robot_got(weights):
 def test_other_arrays_are_refused(weights, image):
     with pytest.raises(PlanetError, match="H x W x 3 uint8"):
         Agent.from_weights(weights).act(image)
+
+
+def test_settings_can_be_overridden_at_loading_unless_the_model_has_learned_them():
+    agent = Agent.load(SHIPPED, settings={"planner.candidates": 16, "planner": {"horizon": 3}})
+    agent.act(np.zeros((64, 64, 3), np.uint8))
+    assert (agent.config.planner.candidates, len(agent.last_plan.actions)) == (16, 3)
+    with pytest.raises(PlanetError, match="was made for rate"):
+        Agent.load(SHIPPED, settings={"rate": 5})
+    with pytest.raises(PlanetError, match="did you mean"):
+        Agent.load(SHIPPED, settings={"planner.horizn": 5})

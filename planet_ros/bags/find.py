@@ -13,6 +13,7 @@ from typing import Any
 
 import yaml
 
+from planet_ros.bags.lerobot import INFO, dataset_files, read_dataset
 from planet_ros.bags.messages import Message
 from planet_ros.bags.storage import SUFFIXES, Select, read_file
 from planet_ros.errors import PlanetError, one_line
@@ -99,11 +100,28 @@ class Bag:
                     )
 
 
+class LeRobotBag(Bag):
+    """A LeRobot dataset, which reads as one long bag."""
+
+    complete = True
+
+    def read(self, select: Select) -> Iterator[Message]:
+        self.problems = []
+        try:
+            yield from read_dataset(self.path, select)
+        except PlanetError as error:
+            self.problems.append(f"{self.path.name} cannot be read: {error}")
+        except Exception as error:  # each format's library has its own ways to fail
+            self.problems.append(f"{self.path.name} is damaged or incomplete ({one_line(error)})")
+
+
 def find_bags(path: Path, skip: Container[str] = (), deep: bool = True) -> list[Bag]:
     """The bags at or under a path, in natural order. Hidden names are still being written."""
     if path.is_file():
         return [Bag(path, [path])] if path.name.endswith(SUFFIXES) else []
     names = os.listdir(path) if path.is_dir() else []
+    if "meta" in names and (path / INFO).is_file():
+        return [LeRobotBag(path, dataset_files(path))]
     entries = {path / name for name in names if name[0] != "." and name not in skip}
     bags = []
     recordings: dict[str, list[Path]] = {}
@@ -142,7 +160,11 @@ class BagWatcher:
 def require_bags(path: str | Path) -> list[Bag]:
     path = Path(os.path.abspath(os.path.expanduser(path)))
     if not (bags := find_bags(path)):
-        cause = "holds no .mcap, .db3 or .bag file" if path.exists() else "does not exist"
+        cause = (
+            "holds no .mcap, .db3 or .bag file, nor a LeRobot dataset"
+            if path.exists()
+            else "does not exist"
+        )
         raise PlanetError(f"{path} {cause}; give a bag, or a folder of bags")
     return bags
 

@@ -1,39 +1,22 @@
 """Message types without ROS, and one recorded message."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
-from rosbags.typesys.store import Typestore
 
-from planet_ros.config.interfaces import ARRAY, COMPRESSED, FLOAT, IMAGE
+from planet_ros.bags.typestores import typestore, typestores_for
+from planet_ros.config.interfaces import ARRAY, FLOAT, IMAGE
+from planet_ros.config.message_types import full_type
+from planet_ros.config.robot import CAMERA_TYPES
 from planet_ros.errors import PlanetError, one_line
 from planet_ros.robot.records import split_stamp
 
 FLOATS = (FLOAT, "std_msgs/msg/Float32")
-IMAGES = (IMAGE, COMPRESSED)
-ARRAYS = (ARRAY, "std_msgs/msg/Float32MultiArray")
+IMAGES = tuple(map(full_type, CAMERA_TYPES))
 JOINT_STATE, ODOMETRY = "sensor_msgs/msg/JointState", "nav_msgs/msg/Odometry"
-TWISTS = ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped")
-COMMANDS = (*TWISTS, "trajectory_msgs/msg/JointTrajectory", *ARRAYS)
-
-
-@cache
-def typestore(ros1: bool = False) -> Typestore:
-    return get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
-
-
-@cache
-def _own_typestore(kind: str, definition: bytes, ros1: bool) -> Typestore:
-    """For a type that only its bag defines."""
-    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
-    found = get_types_from_msg(definition.decode(), kind)
-    store.register({name: each for name, each in found.items() if name not in store.types})
-    return store
 
 
 def build_message(kind: str, *fields: Any) -> Any:
@@ -77,19 +60,18 @@ class Message(NamedTuple):
         return cls(topic, kind, time, time, bytes(typestore().serialize_cdr(content, kind)))
 
     def parse(self) -> Any:
-        store = typestore(self.ros1)
-        if self.type not in store.types and not self.definition:
+        cause = ""
+        for store in typestores_for(self.type, self.definition, self.ros1):
+            try:
+                read = store.deserialize_ros1 if self.ros1 else store.deserialize_cdr
+                return read(self.data, self.type)
+            except (SerdeError, KeyError, IndexError, ValueError) as error:
+                cause = cause or one_line(error)
+        if not cause:
             raise PlanetError(
                 f"the bag does not define {self.type}, the type of {self.topic}; record it with "
                 "`ros2 bag record` from Iron or later, or republish it as a standard type"
             )
-        try:
-            if self.type not in store.types:
-                store = _own_typestore(self.type, self.definition, self.ros1)
-            read = store.deserialize_ros1 if self.ros1 else store.deserialize_cdr
-            return read(self.data, self.type)
-        except (SerdeError, TypesysError, KeyError, IndexError, ValueError) as error:
-            raise PlanetError(
-                f"a message on {self.topic} does not fit its type ({one_line(error)}); record it "
-                "again"
-            ) from None
+        raise PlanetError(
+            f"a message on {self.topic} does not fit its type ({cause}); record it again"
+        )

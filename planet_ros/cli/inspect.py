@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from planet_ros.bags.draft import as_text, draft, for_counting
+from planet_ros.bags.draft import draft
 from planet_ros.bags.find import Bag, require_bags
+from planet_ros.bags.messages import IMAGES
 from planet_ros.bags.topic_stats import TopicStats, topic_stats
 from planet_ros.config import Config, build
 from planet_ros.config.interfaces import STEP, is_named
@@ -36,13 +37,12 @@ def main(args: argparse.Namespace) -> int:
     report: dict[str, Any] = {"topics": {name: _counted(each) for name, each in topics.items()}}
     report["details"] = {name: _details(name, each) for name, each in topics.items()}
     frames: list[Frame] = []
-    if settings := draft(topics):
-        report["draft"] = as_text(settings)
+    drafted = draft(topics) if args.draft or not config else None
+    if drafted and not config:
+        report["draft"] = drafted.as_text()
     try:
-        if config or settings:
-            report["steps"] = _steps(
-                bags, config or build(for_counting(settings)), frames, problems
-            )
+        if counted := config or (drafted and build(drafted.for_counting())):
+            report["steps"] = _steps(bags, counted, frames, problems)
     except PlanetError as error:
         problems.append(str(error))
     for problem in problems:
@@ -51,7 +51,7 @@ def main(args: argparse.Namespace) -> int:
     if args.picture:
         _save_picture(frames, Path(args.picture).expanduser())
     if args.draft:
-        _save_draft(report.get("draft", ""), Path(args.draft).expanduser())
+        _save_draft(drafted.as_text() if drafted else "", Path(args.draft).expanduser())
     return 0
 
 
@@ -66,7 +66,7 @@ def _details(name: str, topic: TopicStats) -> dict[str, Any]:
         "longest_gap": round(max(topic.gaps, default=0), 3),
         "image": topic.picture,
         "ranges": topic.ranges,
-        "problem": rival_publishers(name, topic.joint_states),
+        "problem": topic.problem or rival_publishers(name, topic.joint_states),
     }
 
 
@@ -120,7 +120,9 @@ def _text(report: dict[str, Any]) -> str:
     elif not steps and any(is_named(name, STEP) for name in report["topics"]):
         lines.append("\nThe controller's steps are here. To count them, give its --config.")
     elif not steps:
-        lines.append("\nThere is no camera with commands to draft a config from.")
+        cameras = any(each["type"] in IMAGES for each in report["topics"].values())
+        lacking = "no topic that looks like commands" if cameras else "no camera"
+        lines.append(f"\nThere is {lacking} to draft a config from.")
     return printable("\n".join(lines))
 
 

@@ -50,6 +50,7 @@ def make_parser() -> argparse.ArgumentParser:
             sub.add_argument("--fresh", action="store_true", help="start with no model")
             sub.add_argument("--clock", choices=["realtime", "lockstep"], help="of a simulation")
             sub.add_argument("--namespace", help="of the nodes")
+            sub.add_argument("--under", default="", help=argparse.SUPPRESS)  # PushRosNamespace's
             switch = argparse.BooleanOptionalAction
             sub.add_argument("--sim", action=switch, help="run the bridge (default: if sim.task)")
             sub.add_argument("--learn", action=switch, default=True, help="run the learner")

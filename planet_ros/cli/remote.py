@@ -7,8 +7,8 @@ from typing import Any
 
 from planet_ros.config import build
 from planet_ros.errors import printable
-from planet_ros.files import dds_profile
 from planet_ros.launching.supervisor import require_ros
+from planet_ros.middleware import dds_profile
 
 
 def main(args: argparse.Namespace) -> int:

@@ -20,12 +20,14 @@ CONFIGURED = [
     Entry("camera.topic", "by `camera.type`", "robot", "The main camera."),
     Entry("command.topic", "by `command.type`", "controller, watchdog", "Commands."),
     Entry("reward.topic", "std_msgs/msg/Float64 or Float32", "robot", "Summed between frames."),
+    Entry("reward.button", "std_msgs/msg/Bool or Empty, or a Joy", "robot", "A press earns 1."),
     Entry(
         "safety.estop_topic", "std_msgs/msg/Bool", "robot", "True stops the robot until a reset."
     ),
-    Entry("command.applied_topic", "any command type", "robot", "What it really gets."),
-    Entry("command.joints_topic", "sensor_msgs/msg/JointState", "robot", "For position commands."),
+    Entry("command.applied_topic", "any that has its fields", "robot", "What it really gets."),
+    Entry("command.joints_topic", "sensor_msgs/msg/JointState, or as the command", "robot", "For positions."),
     Entry("extra_cameras.NAME.topic", "by its `type`", "robot", "A further camera."),
+    Entry("extra_commands.NAME.topic", "by its `type`", "controller, watchdog", "Further commands."),
     Entry("state.NAME.topic", "by its `type`", "robot", "A state input."),
 ]
 NODES = ("controller", "watchdog", "recorder", "learner", "bridge")

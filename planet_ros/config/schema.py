@@ -1,6 +1,7 @@
 """Every setting, with its type, range and meaning. The defaults are the `default` preset."""
 
-from typing import Annotated, Any, Literal, Self
+from itertools import accumulate, pairwise
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -186,6 +187,14 @@ class Gate(Section):
     plans_from: int = setting(2000, "Updates of a new model before its plans are judged.", 0)
 
 
+class Channel(NamedTuple):
+    """One of the robot's command topics."""
+
+    section: str  # of the config, for messages to name
+    command: Command
+    columns: slice  # its fields, among those of all commands
+
+
 class Config(Section):
     preset: Literal["default", "paper"] = setting("default", "Sizes and training recipe.")
     seed: int = setting(0, "Seed of all randomness. A launch draws one if unset.", 0, 2**32 - 1)
@@ -195,6 +204,7 @@ class Config(Section):
     extra_cameras: dict[Label, Camera] = Field(default_factory=dict, max_length=7)
     state: dict[Label, StateInput] = Field(default_factory=dict)
     command: Command = Field(default_factory=Command)
+    extra_commands: dict[Label, Command] = Field(default_factory=dict, max_length=7)
     reward: Reward = Field(default_factory=Reward)
     safety: Safety = Field(default_factory=Safety)
     control: Control = Field(default_factory=Control)
@@ -216,11 +226,21 @@ class Config(Section):
             raise ValueError("training.overshoot_stride must be less than training.chunk")
         if self.control.budget >= 1 / self.rate:
             raise ValueError(f"control.budget must be less than the period, {1 / self.rate:g} s")
-        if self.sim.task and (self.extra_cameras or self.state or self.safety.shadow):
-            raise ValueError("a simulated task has one camera, no state inputs and no shadow mode")
+        if self.sim.task and (
+            self.extra_cameras or self.extra_commands or self.state or self.safety.shadow
+        ):
+            raise ValueError(
+                "a simulated task has one camera, one command, no state inputs and no shadow mode"
+            )
         if self.sim.task and not self.reward.topic:
             raise ValueError("a simulated task publishes a reward, so it needs reward.topic")
-        self.safety.check(self.command)
+        for name, command in self.extra_commands.items():
+            if not command.fields:
+                raise ValueError(f"extra_commands.{name} needs fields, low and high")
+        topics = [self.topic(each.topic) for each in self.commands]
+        if twice := next((each for each in topics if topics.count(each) > 1), None):
+            raise ValueError(f"two commands are on {twice}; put their fields in one")
+        self.safety.check(self.commands)
         return self
 
     @property
@@ -245,12 +265,25 @@ class Config(Section):
 
     @property
     def action_size(self) -> int:
-        return len(self.command.fields)
+        return sum(len(each.fields) for each in self.commands)
 
     # Named inputs go in the order of their names, as ROS parameters keep no other.
     @property
     def cameras(self) -> list[Camera]:
         return [self.camera, *(each for _, each in sorted(self.extra_cameras.items()))]
+
+    @property
+    def commands(self) -> list[Command]:
+        return [channel.command for channel in self.channels]
+
+    @property
+    def channels(self) -> list["Channel"]:
+        named = [("command", self.command)]
+        named += [(f"extra_commands.{n}", each) for n, each in sorted(self.extra_commands.items())]
+        ends = [0, *accumulate(len(command.fields) for _, command in named)]
+        return [
+            Channel(*each, slice(*span)) for each, span in zip(named, pairwise(ends), strict=True)
+        ]
 
     @property
     def state_inputs(self) -> list[StateInput]:

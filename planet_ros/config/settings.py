@@ -13,6 +13,7 @@ from planet_ros.config.section import Section
 from planet_ros.errors import PlanetError, suggestion
 
 Settings = dict[str, Any]
+CHOOSE = "CHOOSE"  # stands in a draft for what its bag could not tell
 
 # What a model has learned about its robot: a config must agree with these, and with `model.*`.
 DESCRIPTION = (
@@ -26,8 +27,11 @@ DESCRIPTION = (
     "state.NAME.fields",
     "command.fields",
     "command.mode",
+    "extra_commands.NAME.fields",
+    "extra_commands.NAME.mode",
 )
-LEARNED = (*DESCRIPTION, "command.low", "command.high", "command.speed", "model.")
+RANGES = (f"{a}.{b}" for a in ("command", "extra_commands.NAME") for b in ("low", "high", "speed"))
+LEARNED = (*DESCRIPTION, *RANGES, "model.")
 # What a model passes on as defaults. Topics, time-outs and noise are never among them.
 INHERITED = ("preset", "model.", "planner.", "training.", "gate.", "control.budget")
 # What may change while the nodes run.
@@ -55,13 +59,14 @@ def fields(section: type[BaseModel] = Config, prefix: str = "") -> Iterator[tupl
 
 def generic(key: str) -> str:
     """A setting's name as `fields` has it."""
-    return re.sub(r"^(extra_cameras|state)\.[^.]*\.", r"\1.NAME.", key)
+    return re.sub(r"^(extra_cameras|extra_commands|state)\.[^.]*\.", r"\1.NAME.", key)
 
 
 def is_local(key: str) -> bool:
     """Names, paths, code and safety belong to a machine. No model file carries them."""
     sections = ("run.", "record.", "safety.", "reward.", "sim.clock", "sim.episodes", "use_sim")
-    return key.startswith(sections) or key.endswith(("topic", ".frame_id", ".device", ".module"))
+    names = ("topic", ".frame_id", ".constants", ".joints", ".encoding", ".device", ".module")
+    return key.startswith(sections) or key.endswith(names)
 
 
 def flatten(tree: Config | Mapping[str, Any], prefix: str = "") -> Settings:
@@ -85,6 +90,8 @@ def build(settings: Mapping[str, Any]) -> Config:
             continue  # a section whose lines are all commented out
         if (field := known.get(generic(key))) is None:
             raise PlanetError(f"unknown setting '{key}'; {suggestion(generic(key), known)}")
+        if value == CHOOSE:
+            raise PlanetError(f"{key} is still {CHOOSE}; the comment beside it has the choices")
         if isinstance(value, bool) and field.annotation is not bool:
             raise PlanetError(f"bad setting {key}: {value!r} is not a valid value; see its type")
         if isinstance(value, int | float) and field.annotation is int and abs(value) >= 2**63:
@@ -94,6 +101,8 @@ def build(settings: Mapping[str, Any]) -> Config:
         for part in path:
             section = section.setdefault(part, {})
         section[name] = value
+    for name, command in tree.get("extra_commands", {}).items():
+        command.setdefault("topic", name)  # as a model file has no topics, and no two may be alike
     try:
         return Config.model_validate(tree)
     except ValidationError as error:

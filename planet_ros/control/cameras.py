@@ -10,7 +10,7 @@ from planet_ros.errors import PlanetError
 from planet_ros.robot.commands import MotionScale
 from planet_ros.robot.frames import cut, to_view
 from planet_ros.robot.freeze import FreezeDetector
-from planet_ros.robot.images import decode
+from planet_ros.robot.images import read_picture
 
 LOOK_SECONDS = 0.1
 DARK = 16  # of 255; a dead camera that sends limited-range video reads 16
@@ -23,7 +23,7 @@ class CameraMonitor:
     def __init__(self, index: int, sensors: SensorCache) -> None:
         self.index, self.camera, self.sensors = index, sensors.config.cameras[index], sensors
         self.topic = sensors.config.topic(self.camera.topic)
-        scale = MotionScale(sensors.config.command)
+        scale = MotionScale(sensors.config)
         self.full_speed = np.maximum(scale.high, -scale.low)
         self.freeze = FreezeDetector(len(self.full_speed))
         self.looked = -math.inf  # when the last picture that it saw arrived
@@ -43,12 +43,12 @@ class CameraMonitor:
             return
         began, self.looked = max(self.looked, arrived - 1), arrived
         try:
-            image = decode(message, self.camera.depth_range)
+            image, depth = read_picture(message, self.camera)
             self._check_size(image.shape[1::-1], active)
             view, _ = to_view(cut(image, self.camera.crop, model.whole_picture), model.view_shape())
             brightest = view.max()
             # Depth that is all invalid decodes as white.
-            blank = brightest == 255 and not np.frombuffer(message.data, np.uint8).any()
+            blank = depth and brightest == 255 and not np.frombuffer(message.data, np.uint8).any()
             if blank or brightest <= min(DARK, usual_brightness / 4):
                 raise PlanetError("it is black; check the lens, the light and the camera's driver")
         except PlanetError as error:

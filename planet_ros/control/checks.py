@@ -61,8 +61,7 @@ def safety_checks(
     """Within one response, a cause comes before the failures that it brings about."""
 
     def strayed() -> str:
-        measured = sensors.measured()
-        if measured is None or not (joint := limiter.strayed(measured, sensors.applied_command())):
+        if not (joint := limiter.strayed(sensors.measured(), sensors.applied_command())):
             return ""
         return (
             f"{joint} is far from its command; check for a blocked or moved joint, or set "
@@ -85,7 +84,7 @@ def safety_checks(
         Check("clock", Response.WAIT, lambda: reports.clock),
         Check("delay", Response.WAIT, sensors.delayed),
         Check("freshness", Response.WAIT, sensors.stale),
-        Check("applied_commands", Response.WAIT, lambda: sensors.unreadable),
+        Check("applied_commands", Response.WAIT, sensors.unreadable),
         Check("picture", Response.WAIT, lambda: reports.picture),
         Check("unfamiliar", Response.WAIT, lambda: reports.unfamiliar),
         Check("plan", Response.WAIT, lambda: reports.plan),

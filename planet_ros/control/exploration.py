@@ -24,7 +24,7 @@ class ExplorationPolicy:
 
     def __init__(self, config: Config) -> None:
         self.config = config.control
-        self.scale = MotionScale(config.command)
+        self.scale = MotionScale(config)
         self.seed = config.seed
         self.random_share = config.sim.random_share if config.sim.task else 0.0
         self.agent: Agent | None = None

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from enum import StrEnum
 
+import numpy as np
+
 from planet_ros.config import Config
 from planet_ros.control.checks import Check, Failure, Response, worst_failure
 from planet_ros.control.sensors import SensorCache
@@ -122,10 +124,10 @@ class StateMachine:
         blocked = self.failure is not None and self.failure.response is not Response.CARRY_ON
         if blocked or self.destination not in (State.WAITING, State.DRIVING):
             return None
+        if motion is None and self.destination is State.DRIVING:
+            motion = self.limiter.holding()
         if motion is None:
-            if self.destination is not State.DRIVING or self.limiter.last is None:
-                return None
-            motion = 0 * self.limiter.last if self.limiter.positions else self.limiter.last
+            return None
         sent = self.limiter.move(motion, self.sensors.measured(), self.sensors.applied_command())
         if sent is None:
             self._halt(State.WAITING, "no command is safe to send; check the joints' positions")
@@ -144,8 +146,8 @@ class StateMachine:
 
     def _let_go(self) -> None:
         """Send nothing more. But the robot must not be left with a motion of ours."""
-        if self.guarded and self.sensors.ours_may_stand and not self.limiter.positions:
-            self._send_stop()
+        if self.guarded:
+            self._send(self.sensors.parting_stop())
         self.stop_until = -math.inf
         self.limiter.start_from(None)
         if self.destination is State.DRIVING:
@@ -171,5 +173,6 @@ class StateMachine:
             self._send(command)
 
     def _send(self, command: Vector) -> None:
-        self.sensors.add_own(command, moves=self.state is State.DRIVING and bool(command.any()))
-        self.send(command)
+        self.sensors.add_own(command, self.state is State.DRIVING)
+        if not np.isnan(command).all():
+            self.send(command)

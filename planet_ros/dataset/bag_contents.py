@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 
 from planet_ros.bags.find import Bag
-from planet_ros.bags.messages import COMMANDS, FLOATS, IMAGES, JOINT_STATE, ODOMETRY, Message
+from planet_ros.bags.messages import FLOATS, IMAGES, JOINT_STATE, ODOMETRY, Message
 from planet_ros.bags.writer import ROBOT_KEY
 from planet_ros.config import Config, describe_robot
 from planet_ros.config.interfaces import (
@@ -24,6 +24,7 @@ from planet_ros.dataset import rewards
 from planet_ros.dataset.clock import SimClock, steady
 from planet_ros.dataset.controller_bag import RecordedFrames, controller_rows
 from planet_ros.dataset.pairing import Reward, Row
+from planet_ros.dataset.recorded_commands import RecordedCommands
 from planet_ros.dataset.series import Spool, TopicSeries
 from planet_ros.dataset.teleop_bag import TeleopBag
 from planet_ros.errors import PlanetError
@@ -92,10 +93,10 @@ class BagContents:
         topic, config = _rooted(topic), self.config
         if self.decode and kind in (JOINT_STATE, ODOMETRY):  # as evidence
             return True
-        names = [config.command.topic, config.command.applied_topic or EPISODE, EPISODE]
-        names += [each.topic for each in config.cameras] + [
-            each.topic for each in config.state_inputs
-        ]
+        names = [EPISODE, *(each.topic for each in config.cameras)]
+        names += [each.topic for each in config.state_inputs]
+        for command in config.commands:
+            names += [command.applied_topic or command.topic, command.joints_topic]
         is_record = RECORDS.get(topic.rpartition("/")[2]) == kind
         return is_record or topic in map(config.topic, names) or self._is_input(topic)
 
@@ -113,8 +114,6 @@ class BagContents:
         for camera in config.cameras[1:]:
             series = self._series(camera.topic, "the extra camera's topic", IMAGES)
             self.teleop.add_camera(camera, series, self._again(series.example.topic))
-        driven = config.command.applied_topic or config.command.topic
-        commands = self._series(driven, "command.topic or command.applied_topic", COMMANDS)
         state = {
             each.topic: self._series(each.topic, "the state input's topic")
             for each in config.state_inputs
@@ -122,17 +121,29 @@ class BagContents:
         resets = self.series.get(self._full(EPISODE))
         reports = [e for e in self.series.values() if e.example.type in (JOINT_STATE, ODOMETRY)]
         joints = [each for each in state.values() if each.example.type == JOINT_STATE]
-        if config.command.positions:
-            measured = self.series.get(self._full(config.command.joints_topic))
-            joints += [measured] if measured and measured.example.type == JOINT_STATE else []
+        commands = []
+        for channel in config.channels:
+            section, command, _ = channel
+            measured = self.series.get(self._full(command.joints_topic))
+            if command.positions and measured and measured.example.type == JOINT_STATE:
+                joints.append(measured)
+            driven = command.applied_topic or command.topic
+            # A gripper may have been left alone for a whole bag.
+            idle = command.grips and measured and self._full(driven) not in self.series
+            setting = f"{section}.topic or {section}.applied_topic"
+            messages = None if idle else self._series(driven, setting)
+            commands.append(RecordedCommands(channel, config.rate, messages, reports, measured))
         resets = resets if resets and resets.example.type == COUNT else None
-        return self.teleop.rows(commands, resets, state, reports, joints)
+        return self.teleop.rows(commands, resets, state, joints)
 
     def reward(self, function: rewards.Function | None) -> Reward:
         settings = self.config.reward
         if function:
             inputs = {name: self._series(name, "reward.inputs") for name in settings.inputs}
             return rewards.computed(function, inputs)
+        if settings.button:
+            topic, _, number = settings.button.partition(":")
+            return rewards.pressed(self.series.get(self._full(topic)), number)
         if not settings.topic:
             return lambda *_: 0.0
         if self.controllers and (scores := self.series.get(self._full(SCORE))):

@@ -33,6 +33,7 @@ PAIRING_SETTINGS = (
     "extra_cameras.",
     "state.",
     "command.",
+    "extra_commands.",
     "control.budget",
     "model.frame_size",
 )
@@ -114,7 +115,13 @@ class Cache:
         self.reward_key = self.reward_source + generation.hex()
         settings = {k: v for k, v in flatten(config).items() if k.startswith(PAIRING_SETTINGS)}
         freshness = config.freshness if config.extra_cameras or config.state else 0
-        facts = [RULES, settings, freshness, config.namespace, config.command.hold_stated]
+        facts = [
+            RULES,
+            settings,
+            freshness,
+            config.namespace,
+            [each.hold_stated for each in config.commands],
+        ]
         self.folder = root / hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
         self.dtype = np.dtype(
             [

@@ -39,8 +39,8 @@ def link(rows: Iterable[Row], config: Config, dropped: Counter[str]) -> Iterator
 
     `dropped` counts the steps that cannot be trusted, by cause.
     """
-    scale, before = MotionScale(config.command), None
-    reach = scale.half * (FAR_SPEED if config.command.positions else FAR_RANGE)
+    scale, before = MotionScale(config), None
+    reach = scale.half * np.where(scale.positions, FAR_SPEED, FAR_RANGE)
     for row in rows:
         follows, cause = before is not None and before.episode == row.episode, ""
         if isinstance(row.seen, str):

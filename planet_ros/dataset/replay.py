@@ -22,7 +22,7 @@ class Replay:
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset, self.config = dataset, dataset.config
-        self.scale = MotionScale(self.config.command)
+        self.scale = MotionScale(self.config)
         self.width = self.config.model.belief + self.config.model.latent
         dataset.folder.path.mkdir(parents=True, exist_ok=True)
         self.states = tempfile.TemporaryFile(dir=dataset.folder.path)  # noqa: SIM115 (see `close`)

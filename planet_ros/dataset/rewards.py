@@ -16,6 +16,7 @@ from planet_ros.config.robot import Reward as Settings
 from planet_ros.dataset.pairing import Reward, Row
 from planet_ros.dataset.series import TopicSeries
 from planet_ros.errors import PlanetError, one_line
+from planet_ros.robot.fields import read_field
 from planet_ros.robot.frames import Frame
 from planet_ros.robot.observation import Observation
 from planet_ros.robot.records import Score
@@ -61,7 +62,11 @@ def load_function(settings: Settings) -> Function | None:
 def fingerprint(settings: Settings) -> str:
     """Changes when the reward's settings or its function's file do."""
     path, _, name = settings.function.rpartition(":")
-    source = Path(path).expanduser().read_bytes() if path else settings.topic.encode()
+    source = (
+        Path(path).expanduser().read_bytes()
+        if path
+        else (settings.button or settings.topic).encode()
+    )
     return hashlib.sha256(repr((source, name, settings.inputs)).encode()).hexdigest()[:16]
 
 
@@ -136,6 +141,27 @@ def summed(series: TopicSeries) -> Reward:
         return float(values[first:end].sum())
 
     return reward
+
+
+def pressed(series: TopicSeries | None, number: str) -> Reward:
+    """1 for a step with a press. `number` is that of a Joy's button. No message is no press."""
+    presses = np.zeros(0)
+    if series:
+        messages = [message for _, message in series.items()]
+        if hasattr(messages[0], "buttons") != bool(number):
+            raise PlanetError(
+                f"{series.example.topic} is a {series.example.type}; reward.button is a Bool or "
+                "Empty topic, or a Joy topic with the button's number, as in /joy:1"
+            )
+        field = f"buttons.{number}" if number else "data"
+        empty = series.example.type.endswith("/Empty")
+        down = np.array([empty or read_field(each, field) > 0 for each in messages])
+        # A topic that also says when the button is up repeats itself while it is held.
+        new = down if down.all() else down & ~np.append(False, down[:-1])
+        presses = series.times[new]
+    return lambda before, row: float(
+        np.ptp(presses.searchsorted([before.time, row.time], "right")) > 0
+    )
 
 
 def scored(series: TopicSeries) -> Reward:

@@ -5,28 +5,28 @@ A Twist has no stamp, and a camera's are often zero or far off.
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from planet_ros.bags.messages import Message
+from planet_ros.bags.pictures import Pending, PictureStream
 from planet_ros.config import Config
 from planet_ros.config.robot import Camera
 from planet_ros.dataset.clock import GAP
-from planet_ros.dataset.evidence import keeps_moving, rival_publishers
+from planet_ros.dataset.evidence import rival_publishers
 from planet_ros.dataset.frame_sampler import FrameSampler
-from planet_ros.dataset.pairing import BEYOND_LIMITS, FAR_RANGE, Row
+from planet_ros.dataset.pairing import Row
+from planet_ros.dataset.recorded_commands import RecordedCommands
 from planet_ros.dataset.series import Spool, TopicSeries
 from planet_ros.errors import PlanetError
-from planet_ros.robot.command_history import CommandHistory
 from planet_ros.robot.frames import Framing, aspect_of, cut, to_view
 from planet_ros.robot.images import read_picture
 from planet_ros.robot.observation import Observation, read_inputs
 
 EPISODE_STEPS = 200  # a long drive is cut into episodes, so that some can be held out
 RIVAL_WINDOW = 40  # joint states that are looked at, once a second
-USUAL_HOLD = 0.5  # seconds, as in diff_drive_controller
 
 
 class TeleopBag:
@@ -34,7 +34,8 @@ class TeleopBag:
 
     def __init__(self, config: Config, spool: Spool) -> None:
         self.config, self.spool = config, spool
-        self.sampler: FrameSampler[Message] = FrameSampler(config.rate)
+        self.sampler: FrameSampler[Pending] = FrameSampler(config.rate)
+        self.stream = PictureStream()
         # Index, time, and each camera's view: its key in the spool, or why there is none.
         self.moments: list[tuple[int, float, list[int | str]]] = []
         self.shape: tuple[int, int] | None = None  # of a view, as the first picture has it
@@ -42,8 +43,11 @@ class TeleopBag:
 
     def see(self, message: Message | None) -> None:
         """The main camera's next message, or None after its last."""
-        sampler = self.sampler
-        picked = sampler.offer(message.received / 1e9, message) if message else sampler.finish()
+        if message is None:
+            picked = self.sampler.finish()
+        else:
+            picture = self.stream.add(message)
+            picked = self.sampler.offer(message.received / 1e9, picture) if picture else []
         for index, time, each in picked:
             self.moments.append((index, time, [self._keep(each, self.config.camera)]))
 
@@ -54,15 +58,17 @@ class TeleopBag:
             views.append(f"no fresh frame on {camera.topic}")
             if recent := series.recent(time, self.config.freshness):
                 users[series.position(recent[0])].append(views)
+        stream, picture = PictureStream(), None
         for position, message in enumerate(messages):
-            if position in users:
-                kept = self._keep(message, camera)
+            picture = stream.add(message) or picture
+            if picture and position in users:
+                kept = self._keep(picture, camera)
                 for views in users[position]:
                     views[-1] = kept
 
-    def _keep(self, message: Message, camera: Camera) -> int | str:
+    def _keep(self, pending: Pending, camera: Camera) -> int | str:
         try:
-            picture = read_picture(message.parse(), camera.depth_range)
+            picture = read_picture(pending(), camera)
             part = cut(picture.pixels, camera.crop, self.config.model.whole_picture)
         except PlanetError as error:
             return str(error)
@@ -73,68 +79,40 @@ class TeleopBag:
 
     def rows(
         self,
-        commands: TopicSeries,
+        commands: Sequence[RecordedCommands],
         resets: TopicSeries | None,
         state: Mapping[str, TopicSeries],
-        reports: Iterable[TopicSeries],
         joints: Collection[TopicSeries],
     ) -> Iterator[Row]:
-        """`reports` tell how the robot moved. `joints` are the joint states that it relies on."""
-        config, history = self.config, CommandHistory(self.config)
-        for time, message in commands.items():
-            history.add(time, message)
-        doubt = self._settle_hold(history, reports)
+        """`joints` are the joint states that it relies on."""
         episode, first, before, resets_before = -1, 0, -math.inf, -1
-        known = checked = -math.inf
+        checked = -math.inf
         rival = ""
         for count, (index, time, views) in enumerate(self.moments):
             resets_now = int(resets.times.searchsorted(time, side="right")) if resets else 0
             if resets_now != resets_before or count - first >= EPISODE_STEPS:
                 episode, first, resets_before = episode + 1, count, resets_now
             if time - before > GAP / 2e9:  # the command that was in force then is not in the bag
-                later = commands.times[commands.times.searchsorted(time - GAP / 2e9) :]
-                known = min([*later[:1], time + history.hold if history.hold_known else math.inf])
+                for each in commands:
+                    each.begin(time)
                 before = time
             if time - checked >= 1:
                 checked = time
                 rival = max((_rivalry(each, time + 1) for each in joints), default="")
             # The controller's commands will take effect one budget after their frames.
-            start, end = (each + config.control.budget for each in (before, time))
+            start, end = (each + self.config.control.budget for each in (before, time))
+            parts = [each.motion(start, end) for each in commands]
             motion = (
-                self._motion(history, start, end, doubt) if start >= known else "no command yet"
+                next((each for each in parts if isinstance(each, str)), None)
+                or np.concatenate(parts).tolist()
             )
             seen = rival or self._observe(time, views, state)
-            stamp, last = round(time * 1e6), history.last_sent(time)
+            stamp, last = (
+                round(time * 1e6),
+                [x for each in commands for x in each.history.last_sent(time)],
+            )
             yield Row(episode, index, time, stamp, seen, motion, True, last_command=last)
             before = time
-
-    def _settle_hold(self, history: CommandHistory, reports: Iterable[TopicSeries]) -> str:
-        """Why a step cannot be trusted if its command is older than the time-out, if it cannot."""
-        command = self.config.command
-        if command.positions:
-            return ""
-        keeps = keeps_moving(reports, history, command.hold or USUAL_HOLD)
-        if command.hold_stated:
-            if keeps is None or keeps == (command.hold == 0):
-                return ""
-            does = "moves on" if keeps else "stops"
-            return f"the robot {does} when commands cease; correct command.hold"
-        if keeps is None:
-            return "no new command; set command.hold to the robot's time-out, or 0 for none"
-        history.hold, history.hold_known = math.inf if keeps else history.hold, True
-        return ""
-
-    def _motion(
-        self, history: CommandHistory, start: float, end: float, doubt: str
-    ) -> list[float] | str:
-        command = self.config.command
-        if doubt and history.outlasts(start, end, command.hold or USUAL_HOLD):
-            return doubt
-        if command.positions:
-            low, high = np.array([command.low, command.high])
-            if (abs(history.command(end) - (high + low) / 2) > FAR_RANGE * (high - low) / 2).any():
-                return BEYOND_LIMITS
-        return list(history.motion(start, end))
 
     def _observe(
         self, time: float, views: list[int | str], state: Mapping[str, TopicSeries]

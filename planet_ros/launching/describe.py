@@ -8,7 +8,6 @@ from planet_ros import host
 from planet_ros.config import Config, Settings, build, flatten
 from planet_ros.dataset.rewards import load_function
 from planet_ros.errors import PlanetError
-from planet_ros.files import dds_profile
 from planet_ros.launching.process import Process
 from planet_ros.launching.settings import (
     DEFAULT_CONFIG,
@@ -16,6 +15,7 @@ from planet_ros.launching.settings import (
     with_model,
     with_robot,
 )
+from planet_ros.middleware import dds_profile
 from planet_ros.store.run_folder import RunFolder
 
 
@@ -79,7 +79,13 @@ def _settings(args: argparse.Namespace, launch: str) -> Settings:
         "use_sim_time": args.use_sim_time or None,
     }
     suffix = "-hardware" if args.sim is False else ""  # keeps simulated and real bags apart
+    pushed = args.under.strip("/")
+    suffix += f"-{pushed.replace('/', '-')}" if pushed else ""  # and those of two robots
     given = load_settings(args.config or DEFAULT_CONFIG, args.set, options, suffix)
+    # As in ROS, an absolute name stays. A parent may both push a namespace and pass it on.
+    if pushed and not (own := str(given.get("run.namespace", ""))).startswith("/"):
+        repeated = f"/{pushed}".endswith(f"/{own}") or not own
+        given["run.namespace"] = f"/{pushed}" if repeated else f"/{pushed}/{own}"
     if (args.sim or launch == "sim") and not given.get("sim.task"):
         raise PlanetError("the config has no task to simulate; set sim.task")
     settings = with_robot(given)
@@ -92,8 +98,12 @@ def _settings(args: argparse.Namespace, launch: str) -> Settings:
 
 def describe(config: Config) -> list[Process]:
     defaults = flatten(build({"preset": config.preset})) | {"preset": None, "command.mode": None}
-    if config.command.hold_stated:
-        del defaults["command.hold"]
+    for (
+        section,
+        command,
+        _,
+    ) in config.channels:  # a hold is passed on if it was stated, and only then
+        defaults[f"{section}.hold"] = None if command.hold_stated else command.hold
     arguments = []
     for key, value in flatten(config).items():
         if value != defaults.get(key, []):

@@ -7,14 +7,17 @@ installed `planet nodes` does the checking, and this only starts what it prints.
 import json
 import signal
 import subprocess
+import sys
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from ament_index_python.packages import get_package_prefix
+from ament_index_python.packages import get_package_prefix, get_package_share_directory
 from launch import LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
     EmitEvent,
+    GroupAction,
     LogInfo,
     OpaqueFunction,
     RegisterEventHandler,
@@ -52,13 +55,38 @@ def description(launch: str, *names: str) -> LaunchDescription:
     """The nodes of one launch file, which takes the named arguments."""
 
     def start(context: Any) -> list[Any]:
-        values = {name: context.launch_configurations[name] for name in names}
+        scope = context.launch_configurations
+        values = {name: scope[name] for name in names} | {"under": scope.get("ros_namespace", "")}
+        if _is_included(launch):
+            values = {name: _meant_for_us(name, value) for name, value in values.items()}
+        # A parent's SetParameter would reach the nodes unchecked, and they refuse unknown names.
+        shared: dict[str, Any] = dict(
+            each for each in scope.pop("global_params", []) if isinstance(each, tuple)
+        )
+        if "use_sim_time" in names and shared.get("use_sim_time") is True:
+            values["use_sim_time"] = values["use_sim_time"] or "true"
         return [each for process in _processes(launch, values) for each in _start(process)]
 
     declared = [
         DeclareLaunchArgument(name, default_value="", description=ARGUMENTS[name]) for name in names
     ]
-    return LaunchDescription([*declared, OpaqueFunction(function=start)])
+    # In a scope of its own, or these defaults would replace those of a file that includes it.
+    return LaunchDescription([GroupAction([*declared, OpaqueFunction(function=start)])])
+
+
+def _is_included(launch: str) -> bool:
+    """`ros2 launch` names either the package and the file, or the file's path."""
+    ours = Path(get_package_share_directory("planet_ros"), "launch", f"{launch}.launch.py")
+    by_name = ("planet_ros", ours.name) in pairwise(sys.argv)
+    return not by_name and not any(Path(word).resolve() == ours.resolve() for word in sys.argv)
+
+
+def _meant_for_us(name: str, value: str) -> str:
+    """A parent's arguments reach us too, and its `model` is often the robot's, such as `lite`."""
+    if name != "model" or not value or value.endswith(".safetensors"):
+        return value
+    print(f"planet_ros: model:={value} is no .safetensors file, so it is left to the parent")
+    return ""
 
 
 def _processes(launch: str, values: dict[str, str]) -> list[Process]:

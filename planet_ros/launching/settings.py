@@ -86,7 +86,7 @@ def with_robot(settings: Settings) -> Settings:
 
         return planet_sim.describe(settings)
     config = build(settings)
-    for section in ("extra_cameras", "state"):
+    for section in ("extra_cameras", "extra_commands", "state"):
         for name in getattr(config, section):
             if f"{section}.{name}.topic" not in settings:
                 raise PlanetError(f"{section}.{name} has no topic; set {section}.{name}.topic")

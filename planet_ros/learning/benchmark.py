@@ -110,7 +110,9 @@ def decoding() -> Figures:
     jpeg = SimpleNamespace(format="jpeg", data=cv2.imencode(".jpg", picture)[1])
 
     def median(message: Any) -> float:
-        return milliseconds(lambda: to_frame([read_picture(message)], config), 0.5)[0]
+        return milliseconds(lambda: to_frame([read_picture(message, config.camera)], config), 0.5)[
+            0
+        ]
 
     return {"raw_ms": median(raw), "jpeg_ms": median(jpeg)}
 

@@ -19,7 +19,7 @@ from planet_ros.model.vision import KeypointVision
 from planet_ros.model.world import WorldModel
 from planet_ros.robot.frames import Frame
 
-STEPS_PER_UPDATE = 0.65  # of the world model; that adds a quarter to a round's time
+STEPS_PER_UPDATE = 0.6  # of the world model; that adds a quarter to a round's time
 HEAD_START, MOST_STEPS = 2, 4000  # a new encoder's extra rounds' worth, and its cap on catching up
 STEPS_AT_ONCE, FRAMES_PER_STEP = 200, 16  # so many frames are read, and each is changed 4 ways
 BATCH, STRANGE = 64, 6  # views in a step that are changed, and that are made unfamiliar

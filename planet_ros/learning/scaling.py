@@ -22,10 +22,10 @@ def new_model(data: Dataset) -> WorldModel:
         torch.manual_seed(data.config.seed)
         model = WorldModel(data.config)
         if model.config.normalise:
-            frames = torch.from_numpy(data.some_frames(FRAMES)).float()
-            frames -= model.frame_mean.copy_(frames.mean(0).round())
-            model.mess = MessFilter.fit(frames)
-            deviation = (model.mess(frames) if model.mess else frames).std().clamp(min=1)
+            frames = torch.from_numpy(data.some_frames(FRAMES))
+            images = frames - model.frame_mean.copy_(frames.float().mean(0).round())
+            model.mess = MessFilter.fit(frames, images)
+            deviation = (model.mess(frames, images) if model.mess else images).std().clamp(min=1)
             model.frame_scale.copy_((1 / deviation).bfloat16())  # as the fast copies will have it
     return model
 

@@ -1,17 +1,36 @@
 """What this machine is fast at."""
 
 import ctypes
+import logging
+from functools import cache
 
 import torch
 
 from planet_ros.config import Config
+
+log = logging.getLogger(__name__)
 
 CPU = torch.device("cpu")
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
 def pick_device(choice: str) -> torch.device:
-    return torch.device("cuda") if choice == "auto" and torch.cuda.is_available() else CPU
+    return torch.device("cuda") if choice == "auto" and _gpu_works() else CPU
+
+
+@cache
+def _gpu_works() -> bool:
+    """Torch calls a GPU available even if this build has no kernels for it."""
+    if not torch.cuda.is_available():
+        return False
+    try:
+        return bool(torch.ones(1, device="cuda").add(1).item())
+    except (RuntimeError, AssertionError) as error:
+        log.warning(
+            "this build of torch cannot use the GPU (%s), so the CPU is used; see pytorch.org",
+            str(error).partition("\n")[0],
+        )
+        return False
 
 
 def compute_dtype(precision: str, device: torch.device = CPU) -> torch.dtype:

@@ -66,13 +66,10 @@ def world_loss(
     features = states.features
 
     difference = model.vision.decode(features.flatten(0, 1)) - model.vision.target(images)
-    difference = difference.reshape(*batch.valid.shape, -1)
-    pixel_error = (difference * difference).sum(2, dtype=torch.float32)
-    if model.mess:
-        pixel_error = model.mess.pixel_error(difference, pixel_error)
+    pixel_error = 0.5 * (difference * difference).sum((1, 2, 3), dtype=torch.float32)
     kl = free_kl(posterior, model.rssm.prior(states.belief), config)
     terms = {
-        "image": shard.mean(0.5 * pixel_error, batch.valid),
+        "image": shard.mean(pixel_error.view_as(batch.valid), batch.valid),
         "reward": shard.mean(reward_error(model, features, batch.rewards), batch.rewarded),
         "kl": shard.mean(kl, batch.valid),
     }

@@ -88,8 +88,8 @@ class WorldModel(nn.Module):
             noise = words.random_(-(2**63), None).view(torch.uint8).view_as(frames)
             values = noise.to(self.frame_mean.dtype).div_(32)
             values.add_(frames & 0b11111000)
-        values.sub_(self.frame_mean).mul_(self.frame_scale)
-        return self.mess(values) if self.mess else values
+        values.sub_(self.frame_mean)
+        return (self.mess(frames, values) if self.mess else values).mul_(self.frame_scale)
 
     def scale_rewards(self, rewards: Tensor) -> Tensor:
         return (rewards - self.reward_offset) * self.reward_scale

@@ -28,6 +28,7 @@ from planet_ros.config import Config
 from planet_ros.config.interfaces import DIAGNOSTICS
 from planet_ros.config.schema import SIM_NAMESPACE
 from planet_ros.errors import PlanetError, one_line
+from planet_ros.middleware import see_whole_graph
 from planet_ros.nodes import parameters
 from planet_ros.robot import records
 from planet_ros.store.run_folder import RunFolder
@@ -198,6 +199,7 @@ def seconds_in_queue(info: dict[str, Any]) -> float:
 
 def run(node_class: type[BaseNode], done: threading.Event, launcher: int) -> None:
     """Run a node until `done`. ROS gets no signals, so the node can still publish as it ends."""
+    see_whole_graph()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = node_class(done, launcher)

@@ -8,23 +8,9 @@ from typing import Any
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from planet_ros.config.interfaces import HELPER
+from planet_ros.config.message_types import full_type
 from planet_ros.errors import PlanetError
 from planet_ros.nodes.base import BaseNode
-
-PACKAGES = {
-    "Image": "sensor_msgs",
-    "CompressedImage": "sensor_msgs",
-    "JointState": "sensor_msgs",
-    "Imu": "sensor_msgs",
-    "Odometry": "nav_msgs",
-    "Twist": "geometry_msgs",
-    "TwistStamped": "geometry_msgs",
-    "JointTrajectory": "trajectory_msgs",
-}
-
-
-def full_type(name: str) -> str:
-    return name if "/" in name else f"{PACKAGES.get(name, 'std_msgs')}/msg/{name}"
 
 
 def message_class(name: str) -> Any:
@@ -54,7 +40,10 @@ def fitting(offers: Collection[Any], depth: int) -> QoSProfile:
 def unconnected(
     node: BaseNode, topic: str, kinds: Collection[str], setting: str, listens: bool = False
 ) -> str:
-    """Why no other node publishes on a topic, or `listens` to it, with one of these types."""
+    """Why no other node publishes on a topic, or `listens` to it, with one of these types.
+
+    With no types, any will do.
+    """
     ends: Callable[[str], list[Any]] = (
         node.get_subscriptions_info_by_topic if listens else node.get_publishers_info_by_topic
     )
@@ -65,7 +54,7 @@ def unconnected(
         return {e.topic_type for e in ends(name) if (e.node_name, e.node_namespace) not in ours}
 
     wanted, found = set(map(full_type, kinds)), types(topic)
-    if found & wanted:
+    if found & (wanted or found):
         return ""
     verb = "listens to" if listens else "publishes"
     if found:
@@ -74,7 +63,7 @@ def unconnected(
     names = [
         name
         for name, kinds in node.get_topic_names_and_types()
-        if stems.intersection(map(_stem, kinds)) and types(name)
+        if (not stems or stems.intersection(map(_stem, kinds))) and types(name)
     ]
     likely = ", ".join(difflib.get_close_matches(topic, names, 5, 0)) or "none of that type"
     return f"nobody {verb} {topic}; check {setting} (likely: {likely})"

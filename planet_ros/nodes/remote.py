@@ -14,6 +14,7 @@ from std_srvs.srv import Trigger
 
 from planet_ros.config.interfaces import DIAGNOSTICS, NODES
 from planet_ros.errors import PlanetError
+from planet_ros.middleware import see_whole_graph
 
 PATIENCE_SECONDS = 5.0  # DDS announces a node every 3 s
 ANSWER_SECONDS = 30.0
@@ -108,6 +109,7 @@ class Remote:
 
 @contextmanager
 def connect() -> Iterator[Remote]:
+    see_whole_graph()
     context = rclpy.Context()
     rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
     try:

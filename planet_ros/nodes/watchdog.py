@@ -33,9 +33,10 @@ class Watchdog(BaseNode):
         if self.config.run.token:  # so its launcher knows to end it
             with suppress(PermissionError):  # it leads a group of its own already
                 os.setsid()
-        self.sensors, self.limiter = SensorCache(self.config), Limiter(self.config)
-        self.sensors.applied_topic = ""  # it follows the controller's own commands
+        # It follows the controller's own commands.
+        self.sensors = SensorCache(self.config, hears_applied=False)
         self.commands = CommandPublisher(self, self.sensors)
+        self.limiter = Limiter(self.config, self.commands.whole)
         self.tripped = self.create_publisher(UInt32, self.topic(interfaces.TRIPPED), LATCHED)
         self.create_subscription(UInt32, self.topic(interfaces.HEARTBEAT), self._on_beat, 1)
         self.armed = self.tripped_on = self.trips = 0  # the first two are activations, or 0
@@ -49,8 +50,7 @@ class Watchdog(BaseNode):
             self.tripped_on, self.stop_until = 0, 0.0
 
     def _listen(self) -> None:
-        if self.sensors.joints:  # a velocity stops at zero, whatever came before
-            self.commands.listen()
+        self.commands.listen(positions_only=True)  # a velocity stops at zero, whatever came before
 
     def spin(self, executor: SingleThreadedExecutor) -> None:
         ask_for_priority(3)

@@ -18,27 +18,24 @@ from planet_ros.planning.tuning import fuse, pack
 class ActionLimits:
     """The limiter's bounds in a plan, so that no plan counts on a motion that will be clipped.
 
-    `table` is `(4, action)`, in the units of actions: the command now, its least and greatest
-    values, and its most change per step. With `positions`, actions add up to the command.
+    `table` is `(5, action)`, in the units of actions: the command now, its least and greatest
+    values, its most change per step, and 1 where actions add up to the command, as positions do.
     """
 
-    def __init__(self, table: Tensor, positions: bool) -> None:
-        self.command, self.low, self.high, self.change = table
-        self.positions = positions
+    def __init__(self, table: Tensor) -> None:
+        self.command, self.low, self.high, self.change, self.positions = table
 
     def span(self) -> tuple[Tensor, Tensor]:
         """The least and the greatest action at any step."""
-        return (-self.change, self.change) if self.positions else (self.low, self.high)
+        positions = self.positions > 0
+        return (-self.change).where(positions, self.low), self.change.where(positions, self.high)
 
     def clip_(self, actions: Tensor) -> None:
         """Move the next step's `(candidate, action)` to the nearest that would pass."""
         before = self.command
-        if self.positions:
-            actions.clamp_(-self.change, self.change).clamp_(self.low - before, self.high - before)
-            self.command = before + actions
-        else:
-            actions.clamp_(before - self.change, before + self.change).clamp_(self.low, self.high)
-            self.command = actions
+        offset = before * self.positions
+        self.command = (offset + actions).clamp_(before - self.change, before + self.change)
+        torch.sub(self.command.clamp_(self.low, self.high), offset, out=actions)
 
 
 class Rollout(nn.Module):
@@ -62,6 +59,8 @@ class Rollout(nn.Module):
         self.action_range = model.action_range.to(
             self.device, self.dtype
         )  # that the actor learned in
+        grips = [each.grips for each in config.commands for _ in each.fields]
+        self.grips = torch.tensor(grips, device=self.device) if any(grips) else None
         if tuned and self.device.type == "cpu":
             pack(self, self.config.candidates)
         if tuned and plans_are_large(config):
@@ -98,6 +97,8 @@ class Rollout(nn.Module):
                 policy = self.actor(features[-1][-proposals:])
                 noise = self.noise(proposals, action_size)
                 action[-proposals:] = squash(policy, self.action_range, noise)
+            if self.grips is not None:  # which is open or shut, as in all that the model has seen
+                action.copy_(torch.ones_like(action).copysign(action).where(self.grips, action))
             if limits:
                 limits.clip_(action)
             sampled = None if pool is None else pool[step : step + candidates]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from planet_ros.config import Config
+from planet_ros.config.robot import Command
 from planet_ros.robot import commands
 from planet_ros.robot.commands import Vector, Waypoint
 from planet_ros.robot.records import stamp_of
@@ -17,23 +17,28 @@ CURVE_PIECES = 8
 
 
 class CommandHistory:
-    """A velocity stands for the robot's time-out and is then zero. A position stands for ever.
+    """A velocity stands for the robot's time-out and is then zero. Other commands stand for ever.
 
     Times are in seconds, on any one clock, and commands are `(fields,)` in the robot's units.
     """
 
-    def __init__(self, config: Config) -> None:
-        self.config = config.command
-        self.rate, self.size = config.rate, config.action_size
-        self.hold = math.inf if self.config.positions else self.config.hold or math.inf
-        self.hold_known = self.config.hold_stated
+    def __init__(self, config: Command, rate: float) -> None:
+        self.config, self.rate, self.size = config, rate, len(config.fields)
+        self.stands = config.mode != "velocity"
+        self.hold = math.inf if self.stands else config.hold or math.inf
+        self.hold_known = config.hold_stated
         self.times, self.values = array("d"), array("d")
         self.ramps = bytearray()  # 1 where a value is approached in a straight line
 
     def add(self, time: float, message: Any, stamp_time: float | None = None) -> None:
         """`stamp_time` is that time on the clock of the message's stamp, if it is another."""
-        points, start = commands.read(message, self.config.fields), time
-        if hasattr(message, "points"):
+        points, start = commands.read(message, self.config), time
+        if hasattr(message, "effort"):  # a JointState may be about other joints
+            known = ~np.isnan(points[0].values)
+            points = [Waypoint(0, list(np.where(known, points[0].values, self.command(time))))]
+        if self.config.grips:  # a gripper goes at its own pace
+            points = [Waypoint(0, each.values) for each in points[-1:]]
+        elif hasattr(message, "points") and hasattr(message, "joint_names"):
             ahead = stamp_of(message) / 1e6 - (time if stamp_time is None else stamp_time)
             start += ahead if stamp_of(message) and abs(ahead) < FAR_STAMP_SECONDS else 0
         self._follow(time, start, points)
@@ -73,10 +78,10 @@ class CommandHistory:
         del self.times[:stale], self.values[: stale * self.size], self.ramps[:stale]
 
     def command(self, time: float) -> Vector:
-        """The one in force. A position is NaN until the first."""
+        """The one in force. A position or a grip is NaN until the first."""
         index = bisect_right(self.times, time) - 1
         if index < 0 or time - self.times[index] >= self.hold:
-            return np.full(self.size, np.nan if self.config.positions else 0.0)
+            return np.full(self.size, np.nan if self.stands else 0.0)
         value = self._value(index)
         if index + 1 < len(self.times) and self.ramps[index + 1]:
             share = (time - self.times[index]) / (self.times[index + 1] - self.times[index])
@@ -99,8 +104,8 @@ class CommandHistory:
         """
         if self.config.positions:
             return (self.command(end) - self.command(start)) * self.rate
-        if end <= start:
-            return self.command(end)
+        if end <= start or self.config.grips:  # a grip is the one that stood for most of the step
+            return self.command(min(end, (start + end) / 2))
         if not self.hold_known and self.outlasts(start, end, self.hold):
             return np.full(self.size, np.nan)
         total, until = np.zeros(self.size), end

@@ -1,19 +1,20 @@
 """Commands in messages, and their place in the model's [-1, 1].
 
-A *command* is what the robot is sent. Its *motion* is the command itself if that is a velocity or
-an effort, and its change per second if it is a position. An *action* is a motion scaled to [-1, 1].
-So the model never asks for a jump, and no motion always means a stop.
+A *command* is what the robot is sent. Its *motion* is its change per second if it is a position,
+and else the command itself. An *action* is a motion scaled to [-1, 1]. So the model never asks for
+a jump. Vectors hold the fields of all the robot's commands, in the order of `Config.channels`.
 """
 
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from planet_ros.config.robot import Command
+from planet_ros.config import Config
+from planet_ros.config.robot import QUANTITIES, Command, is_array
 from planet_ros.errors import PlanetError
+from planet_ros.robot.fields import follow, locate, read_field
 
 Vector = NDArray[np.float64]
 
@@ -27,15 +28,19 @@ class Waypoint(NamedTuple):
 class MotionScale:
     """Between motions in the robot's units and actions in [-1, 1], both `(..., fields)`."""
 
-    def __init__(self, config: Command) -> None:
-        self.high = np.array(config.speed if config.positions else config.high)
-        self.low = -self.high if config.positions else np.array(config.low)
+    def __init__(self, config: Config) -> None:
+        commands = config.commands
+        modes = np.array([each.mode for each in commands for _ in each.fields])
+        self.positions, self.grips = modes == "position", modes == "gripper"
+        self.high = np.array([x for each in commands for x in each.speed or each.high])
+        self.low = np.where(self.positions, -self.high, [x for each in commands for x in each.low])
         self.middle, self.half = (self.high + self.low) / 2, (self.high - self.low) / 2
-        self.still = np.zeros_like(self.low)
+        self.still = np.where(self.grips, self.middle, 0.0)
 
     def to_motion(self, action: ArrayLike) -> Vector:
-        """Always within the limits."""
-        return np.clip(self.middle + self.half * np.asarray(action), self.low, self.high)
+        """Always within the limits, and a gripper at one of them."""
+        motion = np.clip(self.middle + self.half * np.asarray(action), self.low, self.high)
+        return np.where(self.grips, np.where(motion < self.middle, self.low, self.high), motion)
 
     def to_action(self, motion: ArrayLike) -> NDArray[np.float32]:
         values = np.asarray(motion, np.float64)
@@ -54,36 +59,30 @@ class MotionScale:
         }
 
 
-def fill(message: Any, config: Command, command: Sequence[float]) -> Any:
-    """Write a command into an empty message of the configured type. A trajectory has one point."""
-    if config.type == "JointTrajectory":
-        message.joint_names, message.points[0].positions = list(config.fields), list(command)
-    elif config.type.endswith("Array"):
-        message.data = list(command)
-    else:
-        twist = getattr(message, "twist", message)
-        for name, value in zip(config.fields, command, strict=True):
-            part, axis = name.split(".")
-            setattr(getattr(twist, part), axis, value)
-    return message
+def joint_path(command: Command, name: str) -> str:
+    """Where a JointState has one of the command's fields."""
+    if name.partition(".")[0] in QUANTITIES:
+        return name
+    return f"{'velocity' if command.mode == 'velocity' else 'position'}.{name}"
 
 
-def read(message: Any, fields: Sequence[str]) -> list[Waypoint]:
-    """The commands in a message of any command type. A joint that it leaves out is NaN."""
+def read(message: Any, command: Command) -> list[Waypoint]:
+    """The commands in a message, of any type that has the fields. A joint left out is NaN."""
+    fields = command.fields
     try:
-        if hasattr(message, "joint_names"):
+        if hasattr(message, "points") and hasattr(message, "joint_names"):
             return [_waypoint(each, message.joint_names, fields) for each in message.points]
-        if hasattr(message, "data"):
-            return [
-                Waypoint(0, [float(value) for value, _ in zip(message.data, fields, strict=True)])
-            ]
-        return [
-            Waypoint(0, [attrgetter(name)(getattr(message, "twist", message)) for name in fields])
-        ]
-    except (AttributeError, TypeError, ValueError):
+        if hasattr(message, "effort") and hasattr(message, "name"):
+            values = [read_field(message, joint_path(command, name)) for name in fields]
+        elif hasattr(message, "layout") or (is_array(command.type) and hasattr(message, "data")):
+            values = [float(value) for value, _ in zip(message.data, fields, strict=True)]
+        else:
+            values = [float(follow(message, locate(message, name))) for name in fields]
+    except (AttributeError, LookupError, TypeError, ValueError):
         raise PlanetError(
             f"a recorded or applied command does not hold {', '.join(fields)}; check command.fields"
         ) from None
+    return [Waypoint(0, values)]
 
 
 def _waypoint(point: Any, joints: Sequence[str], fields: Sequence[str]) -> Waypoint:

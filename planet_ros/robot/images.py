@@ -4,6 +4,7 @@ import io
 import struct
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import cv2
@@ -11,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from planet_ros.config.robot import DEPTH_RANGE
+from planet_ros.config.robot import DEPTH_RANGE, Camera
 from planet_ros.errors import PlanetError, suggestion
+from planet_ros.robot.video import VideoFrame
 
 MAX_PIXELS = 8192 * 8192  # 8K video has half as many
 
@@ -50,23 +52,36 @@ class Picture(NamedTuple):
     depth: bool = False
 
 
-def read_picture(message: Any, depth_range: Sequence[float] = DEPTH_RANGE) -> Picture:
-    """From an rclpy or rosbags message.
+def read_picture(message: Any, camera: Camera) -> Picture:
+    """From an rclpy or rosbags message, or from a video's frame.
 
     Depth becomes grey, from black to white over `depth_range` metres. Invalid depth is white.
     """
+    if isinstance(message, VideoFrame):
+        return Picture(message.pixels())
     data = np.frombuffer(message.data, np.uint8)
     if hasattr(message, "encoding"):
-        pixels, encoding = _raw(message, data), message.encoding
+        encoding = camera.encoding or message.encoding
+        pixels = _raw(message, encoding, data)
     else:
         pixels, encoding = _compressed(message.format, data)
+        encoding = camera.encoding if encoding == "mono16" and camera.encoding else encoding
+    # Some depth cameras call their millimetres mono16, and only depth is given a range.
+    if encoding == "mono16" and not camera.encoding and camera.depth_range != DEPTH_RANGE:
+        encoding = "16UC1"
     if encoding in DEPTH_UNITS:
-        return Picture(_grey(pixels.astype(np.float32) * DEPTH_UNITS[encoding], *depth_range), True)
+        metres = pixels.astype(np.float32) * DEPTH_UNITS[encoding]
+        return Picture(_grey(metres, *camera.depth_range), depth=True)
     return Picture(_rgb(pixels, encoding))
 
 
 def decode(message: Any, depth_range: Sequence[float] = DEPTH_RANGE) -> NDArray[np.uint8]:
-    return read_picture(message, depth_range).pixels
+    return read_picture(message, _camera(*depth_range)).pixels
+
+
+@cache
+def _camera(near: float, far: float) -> Camera:
+    return Camera(depth_range=(near, far))
 
 
 def _rgb(pixels: Any, encoding: str) -> NDArray[np.uint8]:
@@ -88,8 +103,8 @@ def _grey(metres: NDArray[Any], near: float, far: float) -> NDArray[np.uint8]:
     return np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB))
 
 
-def _raw(message: Any, data: NDArray[np.uint8]) -> Any:
-    encoding, width, height = message.encoding, message.width, message.height
+def _raw(message: Any, encoding: str, data: NDArray[np.uint8]) -> Any:
+    width, height = message.width, message.height
     what = f"a {width}x{height} '{encoding}' image"
     if encoding not in ENCODINGS:
         raise PlanetError(f"cannot decode {what}; {suggestion(encoding, ENCODINGS)}")
@@ -124,20 +139,30 @@ def _compressed(form: str, data: NDArray[np.uint8]) -> tuple[Any, str]:
             return np.where(pixels > 0, scale / (pixels.astype(np.float32) - offset), 0), original
     if pixels.itemsize == 2 and (skip or original == "16UC1"):
         return pixels, "16UC1"
-    return pixels, original if original.startswith("bayer") and original in ENCODINGS else "mono8"
+    if pixels.dtype == np.float32:
+        return pixels, "32FC1"
+    if original.startswith("bayer") and original in ENCODINGS:
+        return pixels, original
+    return pixels, f"mono{8 * pixels.itemsize}"
 
 
 def _unpack(what: str, data: NDArray[np.uint8]) -> Any:
-    damaged = PlanetError(f"{what} is not a whole JPEG or PNG; check the camera's driver")
+    damaged = PlanetError(f"{what} is not a whole JPEG, PNG or TIFF; check the camera's driver")
     try:  # the header alone, so that a small file cannot claim a huge picture
         with warnings.catch_warnings(action="ignore"):
-            _check_size(what, *Image.open(io.BytesIO(data.data), formats=["JPEG", "PNG"]).size)
+            _check_size(
+                what, *Image.open(io.BytesIO(data.data), formats=["JPEG", "PNG", "TIFF"]).size
+            )
     except Image.DecompressionBombError:
         _check_size(what, MAX_PIXELS, MAX_PIXELS)
     except (OSError, ValueError):
         raise damaged from None
     if (pixels := cv2.imdecode(data, cv2.IMREAD_UNCHANGED)) is None:
         raise damaged
+    if pixels.dtype not in (np.uint8, np.uint16) and (
+        pixels.dtype != np.float32 or pixels.ndim > 2
+    ):
+        raise PlanetError(f"{what} has {pixels.dtype} pixels; have the driver send 8 or 16 bits")
     return pixels
 
 

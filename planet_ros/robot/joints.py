@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from planet_ros.config import Config
+from planet_ros.config.robot import Command
 from planet_ros.robot.commands import Vector
 from planet_ros.robot.limiter import allowed_lead
 
@@ -19,10 +19,10 @@ class JointTracker:
     Arrays are `(fields,)`, in the robot's units, and times are seconds on the control clock.
     """
 
-    def __init__(self, config: Config) -> None:
-        self.command = config.command
-        self.speed, self.lead = np.array(config.command.speed), allowed_lead(config)
-        size = config.action_size
+    def __init__(self, command: Command, rate: float, section: str = "command") -> None:
+        self.command, self.section = command, section
+        self.speed, self.lead = np.array(command.speed), allowed_lead(command, rate)
+        size = len(command.fields)
         self.positions = np.full(size, np.nan)
         self.heard, self.leapt, self.steady_since = (np.full(size, -np.inf) for _ in range(3))
         self.expected = np.full(size, np.nan)  # where a joint really is, while its reading is not
@@ -57,7 +57,7 @@ class JointTracker:
         topic = self.command.joints_topic
         if (stale := abs(now - self.heard) > FRESH_SECONDS).any():
             joint = self.command.fields[stale.argmax()]
-            return f"no fresh position of {joint} on {topic}; check command.joints_topic"
+            return f"no fresh position of {joint} on {topic}; check {self.section}.joints_topic"
         if (now - self.steady_since < STEADY_SECONDS).any():
             return f"the positions on {topic} have only just begun to come; wait a second"
         return ""
@@ -74,7 +74,7 @@ class JointTracker:
         beyond = np.maximum(command.low - self.positions, self.positions - command.high)
         for joint in np.flatnonzero(beyond > self.lead):
             return (
-                f"{command.fields[joint]} reads {self.positions[joint]:.3g}, outside command.low "
-                f"and command.high; move it inside them, or {fix}"
+                f"{command.fields[joint]} reads {self.positions[joint]:.3g}, outside "
+                f"{self.section}.low and {self.section}.high; move it inside them, or {fix}"
             )
         return ""

@@ -1,13 +1,13 @@
 """From the messages of one moment to what the model gets, live or recorded."""
 
 from collections.abc import Callable, Iterable
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from planet_ros.config.robot import StateInput
 from planet_ros.errors import PlanetError
+from planet_ros.robot.fields import read_field
 from planet_ros.robot.frames import Frame, Framing
 
 
@@ -39,16 +39,3 @@ def read_state(messages: Iterable[Any], source: StateInput) -> list[float]:
             return [found[name] for name in source.fields]
     missing = next(name for name in source.fields if name not in found)
     raise PlanetError(f"no fresh {missing} on {source.topic}")
-
-
-def read_field(message: Any, name: str) -> float:
-    """NaN if the message lacks it."""
-    try:
-        if name.isdecimal():
-            return float(message.data[int(name)])
-        if hasattr(message, "effort"):  # by name, as the order of joints varies
-            quantity, _, joint = name.partition(".")
-            return float(getattr(message, quantity)[list(message.name).index(joint)])
-        return float(attrgetter(name)(message))
-    except (AttributeError, IndexError, TypeError, ValueError):
-        return np.nan

@@ -36,6 +36,30 @@ def _with_mug(frame: Pixels, across: float) -> Any:
     return cv2.circle(frame.copy(), place, round(4 * _unit(frame)), (200, 60, 50), -1)
 
 
+def _refracted(frame: Pixels, scale: Callable[..., Any], centre: tuple[float, float] = (0, 0)) -> Any:
+    """Each pixel shows what is `scale` times as far from the centre. Places go from -1 to 1."""
+    height, width, _ = frame.shape
+    y, x = np.mgrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j] - np.reshape(centre, (2, 1, 1))
+    maps = (
+        ((along * scale(x, y) + middle + 1) * (side - 1) / 2).astype(np.float32)
+        for along, middle, side in ((x, centre[1], width), (y, centre[0], height))
+    )
+    return cv2.remap(frame, next(maps), next(maps), cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+
+
+def _banded(frame: Pixels, step: int) -> Any:
+    """As a rolling shutter sees a lamp that flickers."""
+    rows = np.arange(len(frame))[:, None, None] / _unit(frame)
+    return frame * (1 + 0.25 * np.sin(0.8 * rows + 1.3 * step))
+
+
+def _with_drops(frame: Pixels, _: int) -> Any:
+    """Each shows its surroundings upside down."""
+    for centre in ((-0.6, -0.5), (0.55, 0.45), (-0.35, 0.7), (0.7, -0.25)):
+        frame = _refracted(frame, lambda x, y: np.where(np.hypot(x, y) < 0.13, -2, 1), centre)
+    return frame
+
+
 # Training has changes of these kinds.
 TRAINED_KINDS: dict[str, Change] = {
     "15% dimmer": lambda frame, _: 0.85 * frame,
@@ -51,7 +75,11 @@ TRAINED_KINDS: dict[str, Change] = {
     "something passes": lambda frame, step: _with_mug(frame, 10 + 44 * abs(step / 60 % 2 - 1)),
 }
 # These were chosen once the training was fixed, and it has nothing of their kinds.
-UNTRAINED_KINDS: dict[str, Change] = {}
+UNTRAINED_KINDS: dict[str, Change] = {
+    "a wider lens": lambda frame, _: _refracted(frame, lambda x, y: 1 + 0.1 * (x * x + y * y)),
+    "flicker bands": _banded,
+    "drops on the lens": _with_drops,
+}
 CHANGES = TRAINED_KINDS | UNTRAINED_KINDS
 
 

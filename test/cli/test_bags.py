@@ -25,7 +25,7 @@ def test_inspect_describes_a_bag_and_drafts_a_config_that_reads_it(tmp_path, cap
     text = capsys.readouterr().out
     for words in ("30.0 Hz", "16x12 rgb8", "1 gaps", "linear.x 1 to 41", "1 dropped: gap in"):
         assert words in text
-    assert Image.open(picture).size == (8 * 192, 192)
+    assert Image.open(picture).size == (8 * 264, 192)
     config = build(read_settings(str(draft)))
     assert (config.command.fields, config.command.high) == (("linear.x",), (41,))
     assert main(["inspect", str(bag), f"--config={draft}", "--json"]) == 0

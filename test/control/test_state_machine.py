@@ -152,7 +152,7 @@ class World:
             reading = self.wrong(self.joints) if "readings" in faults else self.joints
             header = SimpleNamespace(stamp=SimpleNamespace(sec=0, nanosec=0))
             message = SimpleNamespace(header=header, name="ab", position=reading, effort=())
-            self.sensors.add_joints(message)
+            self.sensors.add_joints(self.sensors.channels[0], message)
         if "blind" not in faults:
             self.sensors.add(self.config.camera.topic, object())
         if count % STEPS_PER_TICK == 0:
@@ -160,7 +160,7 @@ class World:
         if "other" in faults:
             theirs = self.joints + 0.02 * np.random.uniform(-1, 1, 2) if self.positions else [1, 1]
             self.command, self.ours = np.clip(theirs, self.low, self.high), False
-            self.sensors.add_other(SimpleNamespace(data=self.command))
+            self.sensors.add_other(self.sensors.channels[0], SimpleNamespace(data=self.command))
         for name in vars(self.reports).keys() & DELAYS.keys():
             setattr(self.reports, name, name if name in faults else "")
 

@@ -114,12 +114,14 @@ def test_changes_keep_depth_and_never_turn_red_into_green():
         assert np.median(colour[..., 0].astype(int) - colour[..., 1]) > 0
 
 
-def test_the_mess_filter_damps_changing_light_and_leaves_tidy_footage_alone():
+def test_the_mess_filter_keeps_the_robot_and_little_else_and_leaves_tidy_footage_alone():
     random = np.random.default_rng(0)
     tidy = torch.tensor(np.stack([scene(x) for x in random.uniform(-1, 1, 200)])).float()
-    assert MessFilter.fit(tidy - tidy.mean(0)) is None
-    lit = tidy * torch.tensor(random.uniform(0.4, 1.6, (200, 1, 1, 1))).float()
-    mess = MessFilter.fit(lit - lit.mean(0))
-    light, slider = 0.3 * tidy.mean(0), tidy[0] - tidy.mean(0)
-    kept = [float(mess(each[None]).norm() / each.norm()) for each in (light, slider)]
-    assert kept[0] < 0.6 * kept[1]
+    assert MessFilter.fit(tidy.byte(), tidy - tidy.mean(0)) is None
+    lit = (tidy * torch.tensor(random.uniform(0.5, 1, (200, 1, 1, 1)))).byte()
+    lit[:30, 26:34, 8:16] = torch.tensor([20, 240, 60])  # something passes
+    images = lit - lit.float().mean(0)
+    energy = MessFilter.fit(lit, images)(lit, images).square().sum(-1)
+    slider = tidy[..., 0] == 255
+    assert images.square().sum(-1)[slider].sum() < 0.5 * images.square().sum()
+    assert energy[slider].sum() > 0.8 * energy.sum()

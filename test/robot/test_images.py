@@ -1,17 +1,24 @@
 import os
 import struct
+import sys
+import sysconfig
 import zlib
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
 import pytest
-from cv_bridge import CvBridge
 
 from planet_ros.bags.find import find_bags
 from planet_ros.bags.messages import IMAGES, typestore
+from planet_ros.config.robot import Camera
 from planet_ros.errors import PlanetError
-from planet_ros.robot.images import ENCODINGS, decode
+from planet_ros.robot.images import ENCODINGS, decode, read_picture
+
+# The venv's, as a sourced ROS puts its own first, which does not import under NumPy 2.
+with patch.object(sys, "path", [sysconfig.get_path("purelib"), *sys.path]):
+    from cv_bridge import CvBridge
 
 TYPES = typestore().types
 HEADER = TYPES["std_msgs/msg/Header"](TYPES["builtin_interfaces/msg/Time"](0, 0), "")
@@ -190,3 +197,30 @@ def test_every_public_image_decodes_and_compression_keeps_the_picture():
         if "compressed" in topic:
             error = np.abs(picture - pictures[topic.rpartition("/")[0]]).mean()
             assert error <= (0 if "depth" in topic else 6)
+
+
+def test_tiff_is_read_in_colour_and_as_depth():
+    def tiff(pixels, form):
+        return compressed(cv2.imencode(".tiff", pixels)[1].tobytes(), form)
+
+    np.testing.assert_array_equal(decode(tiff(RGB[..., ::-1], "bgr8; tiff compressed bgr8")), RGB)
+    for pixels, form in [(MILLIMETRES, "16UC1; tiff"), (METRES.astype("f4"), "tiff")]:
+        np.testing.assert_allclose(decode(tiff(pixels, form), (1, 3))[..., 0], GREYS, atol=1)
+
+
+def test_mono16_with_a_depth_range_is_depth_unless_the_config_says_otherwise():
+    message = raw(MILLIMETRES, "mono16")
+    pixels, depth = read_picture(message, Camera(depth_range=(1, 3)))
+    assert depth
+    np.testing.assert_allclose(pixels[..., 0], GREYS, atol=1)
+    for camera in (Camera(), Camera(depth_range=(1, 3), encoding="mono16")):
+        assert read_picture(message, camera).pixels[1, 0, 0] == round(9000 / 257)
+
+
+def test_the_config_can_state_the_true_encoding():
+    yuyv = cv2.cvtColor(np.full((4, 8, 3), ORANGE, np.uint8), cv2.COLOR_RGB2YUV_YUYV)
+    message = raw(yuyv, "yuv422")
+    assert np.abs(decode(message)[0, 0] - np.array(ORANGE)).max() > 50
+    np.testing.assert_allclose(
+        read_picture(message, Camera(encoding="yuyv")).pixels[0, 0], ORANGE, atol=4
+    )

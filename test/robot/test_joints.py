@@ -14,7 +14,7 @@ ARM |= {"command.mode": "position", "command.speed": [0.5]}
 
 def trusted(*stretches):
     """Every position that was trusted, for readings given as (seconds, value) at 50 Hz."""
-    tracker, found = JointTracker(build(ARM)), set()
+    tracker, found = JointTracker(build(ARM).command, 10), set()
     values = [value for seconds, value in stretches for _ in range(round(50 * seconds))]
     for count, value in enumerate(values):
         tracker.add(count / 50, np.array([value]), np.array([np.nan]), commanding=False)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from planet_ros.config import build
+from planet_ros.config import build, flatten
 from planet_ros.robot.limiter import Limiter
 
 RANGES = {"command.fields": ["a", "b"], "command.low": [-1, -2], "command.high": [1, 2]}
@@ -67,3 +67,38 @@ def test_a_stop_never_rests_on_a_reading_that_disagrees_with_the_last_command(re
     assert limiter.stop(np.array([0.9, 2.1])).tolist() == [0.9, 2]  # nor leaves the limits
     limiter.start_from(None)
     assert limiter.stop(np.array([0.9, 2.0])) is None
+
+
+WHOLE_ROBOT = ARM | flatten(
+    {
+        "extra_commands.base": {"type": "Twist", "fields": ["linear.x"], "low": [-9], "high": [9]},
+        "extra_commands.hand": {"mode": "gripper", "fields": ["jaw"], "low": [0], "high": [0.04]},
+    }
+)
+
+
+def test_each_topic_has_its_own_stop_and_a_gripper_keeps_its_grip():
+    limiter, joints = Limiter(build(WHOLE_ROBOT)), np.array([0.5, 0.5, np.nan, np.nan])
+    command, _ = limiter.move(np.array([0.5, 1, 3, 0.03]), joints)
+    np.testing.assert_allclose(command, [0.55, 0.6, 3, 0.04])
+    np.testing.assert_allclose(limiter.holding(), [0, 0, 3, 0.04])
+    np.testing.assert_allclose(limiter.stop(np.full(4, np.nan)), [np.nan, np.nan, 0, np.nan])
+    np.testing.assert_allclose(limiter.stop(joints), [0.5, 0.5, 0, np.nan])
+
+
+def test_a_gripper_never_chatters_and_integers_stay_whole_and_in_bounds():
+    settings = WHOLE_ROBOT | {
+        "safety.high": [1, 2, 4.7, 0.04],
+        "safety.max_change": [1, 1, 3, 0.08],
+    }
+    limiter = Limiter(build(settings), [False, False, True, False])
+    random = np.random.default_rng(0)
+    sent = np.array(
+        [
+            limiter.move(np.array([0, 0, 9, random.uniform(0, 0.04)]), np.zeros(4))[0]
+            for _ in range(99)
+        ]
+    )
+    assert set(sent[:, 2]) == {0, 1, 2, 3, 4}
+    assert set(sent[:, 3]) == {0, 0.04}
+    assert np.diff(np.flatnonzero(np.diff(sent[:, 3]))).min() == 5

@@ -2,19 +2,23 @@
 
 import time
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pytest
+from sensor_msgs.msg import CompressedImage, Image
 
 import planet_sim
 from planet_ros.bags.find import find_bags
 from planet_ros.config import build
 from planet_ros.dataset.cache import read_episodes
 from planet_ros.errors import PlanetError
+from planet_ros.robot.images import decode
 from planet_ros.store.model_file import ModelFile
 from rig import until
 from robots import BASE
 from support import SHIPPED
+from videos import number_of, numbered, packets
 
 
 def noisy(height=96):
@@ -102,3 +106,25 @@ def test_a_run_records_frames_that_a_larger_model_can_train_on(start, robot, con
     assert small.std() < 5 < 80 < large.std()
     with pytest.raises(PlanetError, match="128 pixels wide, and the model's 256"):
         read_episodes(bag, build(BASE | {"model.frame_size": 256}))
+
+
+@pytest.mark.parametrize(
+    "description", [BASE | {"camera.topic": "video", "camera.type": "CompressedImage"}]
+)
+def test_a_video_drives_and_one_with_no_key_frame_is_named(start, probe, robot):
+    stream, sent = (
+        list(packets(numbered(40))),
+        probe.node.create_publisher(CompressedImage, "/video", 10),
+    )
+    playing = [cycle(stream[1:10])]
+    probe.node.create_timer(
+        1 / 30, lambda: sent.publish(CompressedImage(format="h264", data=next(playing[0])))
+    )
+    frames = probe.listen(Image, "/frame", lambda message: number_of(decode(message)))
+    start(activate=False)
+    probe.refusal("has not reached a key frame")
+    playing[0] = cycle(stream)
+    probe.activate()
+    robot.wait_for(12)
+    assert len(set(frames)) > 5
+    assert set(frames) <= set(range(40))

@@ -10,7 +10,7 @@ import pytest
 
 from planet_ros.files import share_folder
 from rig import Launch, until
-from robots import BASE
+from robots import BASE, Base
 
 pytest.importorskip("launch_ros", reason="ros2 launch needs launch_ros, from a ROS 2 install")
 
@@ -26,7 +26,8 @@ def workspace(tmp_path_factory):
 @pytest.fixture
 def ros2_launch(workspace, launches, tmp_path):
     def start(*arguments):
-        script = 'cd "$0" && source install/setup.bash && exec ros2 launch planet_ros "$@"'
+        arguments = arguments if "/" in str(arguments[0]) else ("planet_ros", *arguments)
+        script = 'cd "$0" && source install/setup.bash && exec ros2 launch "$@"'
         launches.append(Launch(["bash", "-c", script, workspace, *arguments], tmp_path / "log"))
         return launches[-1]
 
@@ -73,3 +74,42 @@ def test_the_watchdog_outlives_ctrl_z_and_ends_with_ctrl_c(
     assert launch.interrupt() == 0
     assert launch.output.count("process has finished cleanly") == 3
     assert "escalating" not in launch.output
+
+
+PARENT = """
+from ament_index_python import get_package_share_directory
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, GroupAction, IncludeLaunchDescription
+from launch_ros.actions import PushRosNamespace, SetParameter
+
+def generate_launch_description():
+    ours = get_package_share_directory("planet_ros") + "/launch/control.launch.py"
+    def robot(name, **arguments):
+        included = IncludeLaunchDescription(ours, launch_arguments=arguments.items())
+        return GroupAction([PushRosNamespace(name), SetParameter("wheels", 4), included])
+    return LaunchDescription([
+        DeclareLaunchArgument("model", default_value="lite"),
+        robot("left", namespace="left"),
+        robot("right", model="MODEL"),
+    ])
+"""
+
+
+def test_it_is_included_twice_under_pushed_namespaces_by_a_parent_with_its_own_model(
+    ros2_launch, probe, weights, tmp_path
+):
+    (model := tmp_path / "model.safetensors").write_bytes(weights.to_bytes())
+    (tmp_path / "robot.yaml").write_text(json.dumps(BASE | {"run.model": str(model)}))
+    (parent := tmp_path / "parent.launch.py").write_text(PARENT.replace("MODEL", str(model)))
+    left, right = Base(probe, "/left"), Base(probe, "/right")
+    launch = ros2_launch(parent, f"config:={tmp_path}/robot.yaml", "learn:=false")
+    probe.activate("/left/controller")
+    left.moves()
+    assert not right.commands
+    probe.activate("/right/controller")
+    right.moves()
+    assert launch.interrupt() == 0
+    assert {path.name for path in (tmp_path / "ros" / "planet").glob("robot*")} == {
+        "robot-left",
+        "robot-right",
+    }

@@ -10,8 +10,8 @@ from geometry_msgs.msg import TwistStamped
 from rosgraph_msgs.msg import Clock
 
 from planet_ros.bags.find import find_bags
-from planet_ros.files import dds_profile
 from planet_ros.host import udp_buffer_limit
+from planet_ros.middleware import dds_profile
 from planet_ros.robot.records import CommandSource, split_stamp, stamp_of
 from rig import until
 from robots import BASE, QUICK, Robot, steps_heard

@@ -10,6 +10,7 @@ from typing import Any
 
 import cv2
 import torch
+from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rclpy.duration import Duration
 from rclpy.impl.implementation_singleton import rclpy_implementation
@@ -108,7 +109,8 @@ class Controller(BaseNode, LifecycleNode):
 
         name = topic(config.safety.estop_topic or interfaces.ESTOP)
         files = [] if config.sim.task else [folder.estop, host.estop_file(name)]
-        self.estop, limiter = EStop(name, self._command("reset-estop"), files), Limiter(config)
+        self.estop = EStop(name, self._command("reset-estop"), files)
+        limiter = Limiter(config, self.commands.whole)
         checks = safety_checks(self.sensors, self.estop, limiter, self.reports)
         self.machine = StateMachine(
             config, self.sensors, limiter, checks, self.commands.send, self.commands.listen
@@ -157,6 +159,14 @@ class Controller(BaseNode, LifecycleNode):
             self.policy.config = config.control
             self.machine.limiter.configure(config)
 
+    def on_configure(self, state: Any) -> TransitionCallbackReturn:
+        self.configured = True
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
+        self.configured = False
+        return TransitionCallbackReturn.SUCCESS
+
     def on_activate(self, state: Any) -> TransitionCallbackReturn:
         self._read_graph()
         self.reports.watchdog_trip = ""
@@ -201,6 +211,9 @@ class Controller(BaseNode, LifecycleNode):
 
         def answer(request: Any, response: Any) -> Any:
             self._follow_state()
+            # It has configured itself, and a lifecycle manager gives up at a refusal.
+            if request.transition.id == Transition.TRANSITION_CONFIGURE and self.configured:
+                return ChangeState.Response(success=True)
             try:
                 return change_state(request, response)
             except rclpy_implementation.RCLError:
@@ -224,7 +237,7 @@ class Controller(BaseNode, LifecycleNode):
         if self.reports.twin and time.monotonic() - self.started < NEWCOMER_SECONDS:
             raise PlanetError(self.reports.twin)
         if self.machine.active and self.announced != (version := self.policy.version):
-            links = {self.commands.publisher: "bridge"}
+            links = {each.publisher: "bridge" for each in self.commands.topics}
             links |= {self.frames: "recorder", self.steps: "recorder"}
             if all(self.reaches(*link) for link in links.items()):
                 self.announced = version
