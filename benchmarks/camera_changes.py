@@ -35,7 +35,9 @@ def score(model: str, episodes: int) -> None:
     scores[config.sim.task, str(config.seed)] = {k: round(np.mean(v)) for k, v in returns.items()}
     rows = [(*run, *entry) for run, entries in scores.items() for entry in entries.items()]
     with FILE.open("w") as file:
-        csv.writer(file, lineterminator="\n").writerows([("task", "seed", "change", "score"), *rows])
+        csv.writer(file, lineterminator="\n").writerows(
+            [("task", "seed", "change", "score"), *rows]
+        )
 
 
 def main() -> None:

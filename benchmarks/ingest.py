@@ -22,10 +22,10 @@ from planet_ros.bags.find import find_bags
 from planet_ros.bags.messages import build_header, build_image, build_message
 from planet_ros.config.interfaces import COMPRESSED, FLOAT
 from planet_ros.dataset.dataset import Dataset
-from planet_ros.store.run_folder import RunFolder
 from planet_ros.robot.frames import to_frame
 from planet_ros.robot.images import read_picture
 from planet_ros.robot.video import VideoDecoder, is_video
+from planet_ros.store.run_folder import RunFolder
 from videos import packets, recorded
 
 ENCODERS = {"h264": "libx264", "hevc": "libx265"}
@@ -41,7 +41,9 @@ def pictures(count: int):
 def recording(seconds: int, form: str):
     """One second, over and over."""
     if form in ENCODERS:
-        images = [recorded("", 0, each).parse() for each in packets(pictures(30), ENCODERS[form], 30)]
+        images = [
+            recorded("", 0, each).parse() for each in packets(pictures(30), ENCODERS[form], 30)
+        ]
     elif form == "jpeg":
         encoded = (cv2.imencode(".jpg", each)[1] for each in pictures(30))
         images = [build_message(COMPRESSED, build_header(0), form, each) for each in encoded]
@@ -59,7 +61,9 @@ def live(form: str) -> None:
     for message in recording(10, form):
         if message.topic == "/camera":
             image, began = message.parse(), time.perf_counter()
-            picture = read_picture(decoder.decode(image) if is_video(image) else image, config.camera)
+            picture = read_picture(
+                decoder.decode(image) if is_video(image) else image, config.camera
+            )
             to_frame([picture], config)
             times.append(1e3 * (time.perf_counter() - began))
     print(form, "ms a live frame, median and p99:", np.percentile(times, [50, 99]).round(1))

@@ -49,7 +49,9 @@ def through_the_nodes(model: str, seed: int, messy: bool) -> list[bool]:
         arguments = ["run", "rover", f"--model={model}", f"--run-dir={folder}", "--no-learn"]
         nodes = subprocess.Popen([*PLANET, *arguments], stdout=subprocess.DEVNULL)
         room = ["--messy"] if messy else []
-        rover = subprocess.Popen([*PLANET, "rover", f"--seed={seed}", *room], stderr=subprocess.PIPE)
+        rover = subprocess.Popen(
+            [*PLANET, "rover", f"--seed={seed}", *room], stderr=subprocess.PIPE
+        )
         try:
             probe.activate(f"{NAMESPACE}/controller")
             while len(outcomes) < STARTS and (line := rover.stderr.readline()):
@@ -82,7 +84,9 @@ def main() -> None:
         "model": in_process(model, args.seed, every, args.messy)
         if args.in_process
         else through_the_nodes(args.model, args.seed, args.messy),
-        "random": in_process(lambda _: lambda _: random.uniform(LOW, HIGH), args.seed, every, args.messy),
+        "random": in_process(
+            lambda _: lambda _: random.uniform(LOW, HIGH), args.seed, every, args.messy
+        ),
         "scripted": in_process(Joystick, args.seed, 1, args.messy),
     }
     for driver, outcomes in results.items():

@@ -24,7 +24,9 @@ RANDOM, TRIALS = np.random.default_rng(0), 20
 
 def facing_up(rover: Rover, degrees: float) -> np.ndarray:
     mount, half = rover.physics.model.cam_quat[0].copy(), np.radians(90 + degrees) / 2
-    rover.physics.model.cam_quat[0] = np.array([np.cos(half), np.sin(half), -np.sin(half), -np.cos(half)]) / 2**0.5
+    rover.physics.model.cam_quat[0] = (
+        np.array([np.cos(half), np.sin(half), -np.sin(half), -np.cos(half)]) / 2**0.5
+    )
     rover.physics.forward()
     picture, rover.physics.model.cam_quat[0] = rover.render()[..., ::-1], mount
     return picture
@@ -80,7 +82,9 @@ def main(model: str, minutes: str = "60") -> None:
                 watch.objects_to(picture)
                 seen = mishap(picture, rover)
                 looks = (RANDOM.normal(seen, 3).clip(0, 255) for _ in range(10))
-                delays += [next((n for n, each in enumerate(looks, 1) if watch.objects_to(each)), 0)]
+                delays += [
+                    next((n for n, each in enumerate(looks, 1) if watch.objects_to(each)), 0)
+                ]
             caught = {"stopped": int(np.count_nonzero(delays)), "of": TRIALS}
             print(json.dumps({name: caught | {"most_s": round(max(delays) * LOOK_SECONDS, 1)}}))
 

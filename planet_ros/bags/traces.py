@@ -72,7 +72,8 @@ def fit(command: Trace, measured: Trace) -> Fit:
     if known.sum() < 5:
         return Fit(np.inf, 0)
     wanted, values = wanted[:, known], values[known]
-    errors: Any = np.sqrt(np.square(wanted - values).mean(1))
+    # Without the worst twentieth, as a scene is reset now and then.
+    errors: Any = np.sqrt(np.sort(np.square(wanted - values))[:, : -1 - len(values) // 20].mean(1))
     best = wanted[errors.argmin()]
     if best.std() < 1e-6 or values.std() < 1e-9:
         return Fit(np.inf if command.varies else errors.min() / 0.05, 0)

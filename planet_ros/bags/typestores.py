@@ -56,7 +56,7 @@ def _defined(kind: str, definition: bytes, ros1: bool) -> Typestore | None:
         text, found = definition.decode(), dict[str, Any]()
         if re.search(r"^\s*module \w+\s*\{", text, re.MULTILINE):
             for part in filter(str.strip, re.split(r"^=+\nIDL: .*\n", text, flags=re.MULTILINE)):
-                found |= get_types_from_idl(part)
+                found |= get_types_from_idl(re.sub(r"(?m)^\s*#.*$", "", part))
         else:
             found = get_types_from_msg(text, kind)
         store, standard = get_typestore(Stores.EMPTY), typestore(ros1).fielddefs

@@ -25,9 +25,18 @@ CONFIGURED = [
         "safety.estop_topic", "std_msgs/msg/Bool", "robot", "True stops the robot until a reset."
     ),
     Entry("command.applied_topic", "any that has its fields", "robot", "What it really gets."),
-    Entry("command.joints_topic", "sensor_msgs/msg/JointState, or as the command", "robot", "For positions."),
+    Entry(
+        "command.joints_topic",
+        "sensor_msgs/msg/JointState, or as the command",
+        "robot",
+        "For positions.",
+    ),
     Entry("extra_cameras.NAME.topic", "by its `type`", "robot", "A further camera."),
-    Entry("extra_commands.NAME.topic", "by its `type`", "controller, watchdog", "Further commands."),
+    Entry(
+        "extra_commands.NAME.topic", "by its `type`", "controller, watchdog", "Further commands."
+    ),
+    Entry("extra_commands.NAME.applied_topic", "as for `command`", "robot", "What it really gets."),
+    Entry("extra_commands.NAME.joints_topic", "as for `command`", "robot", "For positions."),
     Entry("state.NAME.topic", "by its `type`", "robot", "A state input."),
 ]
 NODES = ("controller", "watchdog", "recorder", "learner", "bridge")

@@ -151,6 +151,7 @@ class Training(Section):
         0.85, "Share of chunks that start from the state last inferred there, not from zero.", 0, 1
     )
     muon: bool = setting(True, "Train the hidden layers' matrices with Muon, not Adam.")
+    muon_kernels: bool = setting(True, "With `muon`, the convolutions' kernels too.")
     learning_rate: float = setting(2e-3, "Of the world model.", 0, 1)
     adam_beta2: float = setting(0.99, "Adam's decay of the second moment.", 0, 0.99999)
     adam_epsilon: float = setting(1e-6, "Adam's epsilon.", 1e-12, 1)

@@ -14,6 +14,7 @@ from planet_ros.config import Config, check_match
 from planet_ros.config.schema import MOST_ASPECT
 from planet_ros.control.exploration import HISTORY, ExplorationPolicy
 from planet_ros.errors import PlanetError
+from planet_ros.model.mess import MessFilter
 from planet_ros.model.world import WorldModel
 from planet_ros.robot.limiter import Limiter
 from planet_ros.robot.observation import Observation
@@ -170,5 +171,7 @@ class ModelLoader:
 def size_limit(config: Config) -> int:
     """Bytes that no model for this config comes near."""
     with torch.device("meta"):
-        widest = WorldModel(config.framed(MOST_ASPECT, True), robust=True)
+        config = config.framed(MOST_ASPECT, True)
+        widest = WorldModel(config, robust=True)
+        widest.mess = MessFilter(config.frame_shape)
         return 2**20 + 2 * sum(each.nbytes for each in widest.state_dict().values())

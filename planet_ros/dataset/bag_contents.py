@@ -166,7 +166,11 @@ class BagContents:
             return series
         if self.bag.problems:
             raise PlanetError(f"{self.bag.problems[0]}; record it again")
-        likely = [topic for topic, kind in self.types.items() if not kinds or kind in kinds]
+        likely = [
+            topic
+            for topic, kind in self.types.items()
+            if kind in kinds or not (kinds or kind in (*IMAGES, *FLOATS))
+        ]
         raise PlanetError(
             f"it has no usable messages on {self._full(name)}; check {setting} (the bag has "
             f"{', '.join(sorted(likely)[:12]) or 'nothing of that kind'})"

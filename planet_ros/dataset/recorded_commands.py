@@ -7,7 +7,6 @@ import numpy as np
 
 from planet_ros.config.robot import Command
 from planet_ros.config.schema import Channel
-from planet_ros.dataset.clock import GAP
 from planet_ros.dataset.evidence import keeps_moving
 from planet_ros.dataset.pairing import BEYOND_LIMITS, FAR_RANGE
 from planet_ros.dataset.series import TopicSeries
@@ -39,9 +38,9 @@ class RecordedCommands:
         self.doubt = self._settle_hold(reports) if self.command.mode == "velocity" else ""
         self.known = -math.inf  # from when the commands are
 
-    def begin(self, time: float) -> None:
-        """The recording starts here, or starts again."""
-        history, later = self.history, self.times[self.times.searchsorted(time - GAP / 2e9) :]
+    def begin(self, time: float, pause: float) -> None:
+        """The recording starts here, or starts again after so many seconds."""
+        history, later = self.history, self.times[self.times.searchsorted(time - pause / 2) :]
         self.known = min([*later[:1], time + history.hold if history.hold_known else math.inf])
 
     def motion(self, start: float, end: float) -> Vector | str:

@@ -26,6 +26,7 @@ from planet_ros.robot.images import read_picture
 from planet_ros.robot.observation import Observation, read_inputs
 
 EPISODE_STEPS = 200  # a long drive is cut into episodes, so that some can be held out
+PAUSE_SECONDS = 5.0  # without frames before a new episode, in which nothing may have been recorded
 RIVAL_WINDOW = 40  # joint states that are looked at, once a second
 
 
@@ -90,11 +91,12 @@ class TeleopBag:
         rival = ""
         for count, (index, time, views) in enumerate(self.moments):
             resets_now = int(resets.times.searchsorted(time, side="right")) if resets else 0
+            paused = time - before > (PAUSE_SECONDS if resets_now != resets_before else GAP / 2e9)
             if resets_now != resets_before or count - first >= EPISODE_STEPS:
                 episode, first, resets_before = episode + 1, count, resets_now
-            if time - before > GAP / 2e9:  # the command that was in force then is not in the bag
+            if paused:  # the command that was in force then is not in the bag
                 for each in commands:
-                    each.begin(time)
+                    each.begin(time, min(time - before, GAP / 1e9))
                 before = time
             if time - checked >= 1:
                 checked = time

@@ -44,7 +44,7 @@ class Distiller:
             self.encoder.load_state_dict({k: torch.tensor(v) for k, v in stored.items()})
         self.trained = bool(stored)
         self.encoder.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        recipe = config.training.model_copy(update=RECIPE | {"muon": True})
+        recipe = config.training.model_copy(update=RECIPE | {"muon": True, "muon_kernels": True})
         self.optimiser = Optimiser(self.encoder, recipe, self.dtype)
 
     def follow(

@@ -48,7 +48,8 @@ class Optimiser:
             self.optimisers.append(Muon(matrices, dtype))
 
     def _suits_muon(self, parameter: Tensor) -> bool:
-        sides = (parameter.flatten(1) if parameter.ndim == 4 else parameter).shape  # kernels too
+        kernel = self.config.muon_kernels and parameter.ndim == 4
+        sides = (parameter.flatten(1) if kernel else parameter).shape
         return self.config.muon and len(sides) == 2 and all(side in MUON_SIDES for side in sides)
 
     def take(self, gradients: list[Tensor]) -> Tensor:

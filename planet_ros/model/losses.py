@@ -58,7 +58,10 @@ def world_loss(
     Reward errors count in units of `spread`, or a task that pays little would hardly be learned.
     """
     images = model.preprocess(batch.frames.flatten(0, 1))
-    embeddings = model.embed(model.vision.encode(images), batch.readings)
+    seen = images
+    if model.mess:
+        seen = model.mess.disguise(images, len(batch.valid), model.frame_scale, shard)
+    embeddings = model.embed(model.vision.encode(seen), batch.readings)
     start = model.rssm.split(batch.start.to(images.dtype))
     batch = batch._replace(actions=batch.actions.to(images.dtype))
     noise = shard.noise(images, *batch.valid.shape, model.config.latent)
@@ -66,10 +69,13 @@ def world_loss(
     features = states.features
 
     difference = model.vision.decode(features.flatten(0, 1)) - model.vision.target(images)
-    pixel_error = 0.5 * (difference * difference).sum((1, 2, 3), dtype=torch.float32)
+    difference = difference.reshape(*batch.valid.shape, -1)
+    pixel_error = (difference * difference).sum(2, dtype=torch.float32)
+    if model.mess:
+        pixel_error = model.mess.pixel_error(difference, pixel_error)
     kl = free_kl(posterior, model.rssm.prior(states.belief), config)
     terms = {
-        "image": shard.mean(pixel_error.view_as(batch.valid), batch.valid),
+        "image": shard.mean(0.5 * pixel_error, batch.valid),
         "reward": shard.mean(reward_error(model, features, batch.rewards), batch.rewarded),
         "kl": shard.mean(kl, batch.valid),
     }

@@ -10,12 +10,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from planet_ros.model.shard import BatchShard
+
 # The median pixel's deviation over that of all pixels. It is 0 if only the robot moves.
 TIDY, MESSY = 0.5, 0.8
 MODES = 16
 USUAL_SHARE, FLOOR = 0.6, 2.5  # a pixel must change by that many times its usual change to count
 LEVELS = 16  # of each channel, in the palette
 STRETCHES, LEAST_WEIGHT = 5, 0.1
+PLAIN_WEIGHT, CHANGE_WEIGHT = 0.4, 1.0  # of the pixel errors, in the messiest footage
+DECOYS, GAIN_SPREAD = 3, 0.4  # per chunk; of a frame's brightness, as a logarithm
+DECOY_RADII, DECOY_SPEED = (0.03, 0.08), 0.02  # in shorter sides, and those per step
+DECOY_LEVELS = (-45, 70)  # that a decoy adds to a channel
 RUN = 8  # pixels that a product takes at once, as three channels are too few to vectorise
 
 
@@ -66,6 +72,46 @@ class MessFilter(nn.Module):
         spread = torch.eye(RUN, dtype=rows.dtype, device=rows.device).repeat_interleave(3, 1)
         return rows.mul_((weights @ spread).view_as(rows)).view_as(images)
 
+    def disguise(self, images: Tensor, steps: int, level: Tensor, shard: BatchShard) -> Tensor:
+        """A batch for the encoder alone, in flickering light and behind drifting boxes.
+
+        It cannot tell those from what is left of the real mess, so it learns to ignore both.
+        `level` is one of a pixel's 256, in the images' units.
+        """
+        (count, height, width, _), device = images.shape, images.device
+        draws = shard.noise(self.messiness, count // steps, 8 * DECOYS).view(-1, DECOYS, 8)
+        place, radius, colour = torch.special.ndtr(draws[..., :6]).split([2, 1, 3], -1)
+        side, time = min(height, width), torch.arange(steps, device=device) - steps / 2
+        drift = side * DECOY_SPEED * time[:, None, None, None] * draws[..., 6:]
+        radius, profiles = side * _between(DECOY_RADII, radius), []
+        for axis, size in enumerate((height, width)):
+            centre = size * place[..., axis, None] + drift[..., axis, None]
+            profiles.append(
+                (radius - (torch.arange(size, device=device) - centre).abs()).clamp(0, 1)
+            )
+        colour = _between(DECOY_LEVELS, colour) * level * self.messiness
+        rows = (profiles[1][..., None] * colour[:, :, None]).flatten(-2).to(images.dtype)
+        boxes = profiles[0].to(images.dtype).mT @ rows
+        gains = GAIN_SPREAD * self.messiness * shard.noise(self.messiness, steps, count // steps, 1)
+        return (
+            boxes.add_(images.view_as(boxes))
+            .mul_(gains.exp()[..., None].to(images.dtype))
+            .view_as(images)
+        )
+
+    def pixel_error(self, errors: Tensor, plain: Tensor) -> Tensor:
+        """`(time, batch)`, from `(time, batch, pixels)` errors and their plain summed squares.
+
+        An error that changes from frame to frame counts for more, as light changes slowly.
+        """
+        steps = errors[1:] - errors[:-1]
+        change = F.pad((steps * steps).sum(2, dtype=torch.float32), (0, 0, 1, 0))
+        return torch.lerp(plain, PLAIN_WEIGHT * plain + CHANGE_WEIGHT * change, self.messiness)
+
+
+def _between(ends: tuple[float, float], shares: Tensor) -> Tensor:
+    return ends[0] + shares * (ends[1] - ends[0])
+
 
 def _colours(frames: Tensor) -> Tensor:
     """Each pixel's place in the palette."""
@@ -82,7 +128,9 @@ def _moving_colours(frames: Tensor, changed: Tensor) -> Tensor:
     shares = []
     for stretch, moved in zip(frames.chunk(STRETCHES), changed.chunk(STRETCHES), strict=True):
         colours = _colours(stretch)
-        counts = [each.bincount(minlength=LEVELS**3) for each in (colours[moved.flatten()], colours)]
+        counts = [
+            each.bincount(minlength=LEVELS**3) for each in (colours[moved.flatten()], colours)
+        ]
         moving, every = F.avg_pool3d(torch.stack(counts).float().view(2, *[LEVELS] * 3), 3, 1, 1)
         shares.append(moving / (every + 0.002 * len(stretch)))  # a rare colour proves little
     share = torch.stack(shares).median(0).values.flatten()

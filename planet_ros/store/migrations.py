@@ -21,6 +21,7 @@ FORMAT_1_SETTINGS: dict[str, Any] = {
     "model.frame_aspect": 1.0,
     "model.whole_picture": False,
     "sim.messy": False,
+    "training.muon_kernels": False,
 }
 
 

@@ -36,7 +36,9 @@ def _with_mug(frame: Pixels, across: float) -> Any:
     return cv2.circle(frame.copy(), place, round(4 * _unit(frame)), (200, 60, 50), -1)
 
 
-def _refracted(frame: Pixels, scale: Callable[..., Any], centre: tuple[float, float] = (0, 0)) -> Any:
+def _refracted(
+    frame: Pixels, scale: Callable[..., Any], centre: tuple[float, float] = (0, 0)
+) -> Any:
     """Each pixel shows what is `scale` times as far from the centre. Places go from -1 to 1."""
     height, width, _ = frame.shape
     y, x = np.mgrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j] - np.reshape(centre, (2, 1, 1))

@@ -31,10 +31,14 @@ def dataset(tmp_path):
     """Frame n shows n, and its action takes the arm to where frame n + 1 has it."""
     folder, first = tmp_path / "dataset", PLACE.format(chunk_index=0, file_index=0)
     path = np.random.default_rng(0).uniform(-1, 1, (EPISODES * LENGTH + 1, 2)).cumsum(0).tolist()
+    reset = (
+        0.7 * (np.arange(EPISODES * LENGTH) // LENGTH)[:, None]
+    )  # moves the arm between episodes
+    states, actions = path[:-1] + reset, path[1:] + reset
     rows = [
         {
-            "observation.state": path[n],
-            "action": path[n + 1],
+            "observation.state": states[n].tolist(),
+            "action": actions[n].tolist(),
             "next.reward": n,
             "episode_index": n // LENGTH,
         }
@@ -61,7 +65,7 @@ def dataset(tmp_path):
         "video_path": f"videos/{{video_key}}/{PLACE}.mp4",
     }
     (folder / "meta/info.json").write_text(json.dumps(info))
-    return folder, np.array(path)
+    return folder, states
 
 
 def test_a_dataset_is_drafted_paired_and_trained_on(dataset, tmp_path):

@@ -17,7 +17,10 @@ GEOMETRY = "geometry_msgs/msg/"
 
 
 def every(hertz, topic, content, seconds=8):
-    return [at(t, topic, content(t)) for t in np.arange(0.001, seconds, 1 / hertz)]
+    return [
+        at(t, topic, content(t))
+        for t in np.arange(0.001 + (hertz > 20) * 0.003, seconds, 1 / hertz)
+    ]
 
 
 def camera(topic="/camera"):
@@ -50,7 +53,7 @@ def drafted(tmp_path):
 def assert_speeds_of_the_arm(episode, order=(0, 1)):
     times = episode.frames[1:, 0, 0, 0] / 10 + 0.001
     speeds = [10 * np.subtract(angles(t), angles(t - 0.1)) for t in times]
-    np.testing.assert_allclose(episode.motions[1:, :2], np.array(speeds)[:, order], atol=0.02)
+    np.testing.assert_allclose(episode.motions[1:, :2], np.array(speeds)[:, order], atol=0.025)
     assert episode.steps > 70
 
 

@@ -23,7 +23,9 @@ def test_the_generated_pages_are_up_to_date(name):
 
 
 def test_every_setting_that_names_a_topic_is_listed():
-    assert {each.name for each in CONFIGURED} == {n for n, _ in fields() if n.endswith("topic")}
+    assert {each.name for each in CONFIGURED} == {
+        n for n, _ in fields() if n.endswith(("topic", "button"))
+    }
 
 
 def test_every_link_leads_somewhere():

@@ -29,7 +29,7 @@ ONE = {
         ({"command.fields": ["a"]}, "one entry each"),
         (ONE | {"command.low": [1], "command.high": [2]}, "include zero"),
         ({"command.fields": ["a"], "command.low": [-1], "command.high": [1]}, "needs command.mode"),
-        (ONE | {"command.frame_id": "base"}, "for a TwistStamped"),
+        (ONE | {"command.frame_id": "base"}, "has no header"),
         ({"extra_cameras.wrist.topik": "a"}, "did you mean 'extra_cameras.NAME.topic'"),
         ({"state.a.type": "Imu", "state.a.fields": ["orientation.q"]}, "did you mean"),
         ({"state.a.fields": ["elbow"]}, "position.JOINT"),

@@ -151,7 +151,7 @@ class World:
         if self.positions:
             reading = self.wrong(self.joints) if "readings" in faults else self.joints
             header = SimpleNamespace(stamp=SimpleNamespace(sec=0, nanosec=0))
-            message = SimpleNamespace(header=header, name="ab", position=reading, effort=())
+            message = SimpleNamespace(header=header, name=["a", "b"], position=reading, effort=())
             self.sensors.add_joints(self.sensors.channels[0], message)
         if "blind" not in faults:
             self.sensors.add(self.config.camera.topic, object())

@@ -143,8 +143,8 @@ def test_a_velocity_stands_for_the_time_out_and_then_is_zero(tmp_path):
 
 
 def test_only_the_frames_that_are_used_get_decoded(tmp_path, monkeypatch):
-    calls, view = [], teleop.view
-    monkeypatch.setattr(teleop, "view", lambda *each: calls.append(1) or view(*each))
+    calls, view = [], teleop.read_picture
+    monkeypatch.setattr(teleop, "read_picture", lambda *each: calls.append(1) or view(*each))
     messages = drive()
     messages += [each._replace(topic="/wrist") for each in messages if each.topic == "/camera"]
     config = base_config({"extra_cameras.wrist.topic": "/wrist"})

@@ -63,6 +63,8 @@ def test_two_ranks_make_the_updates_of_one_on_the_joined_batch(arguments, tmp_pa
     )
     # The optimiser's moments are the gradients, and the live weights moved by about 1e-3.
     for name, expected in one.tensors.items():
+        if name.startswith("robust."):  # which rank 0 trains alone
+            continue
         scale = np.abs(expected).max() if name.startswith("optimiser/") else 0.01
         np.testing.assert_allclose(
             two.tensors[name], expected, 0, 1e-3 * scale + 1e-7, err_msg=name

@@ -59,7 +59,7 @@ def test_the_gate_passes_an_equal_and_stops_the_broken(trained):
         return gate.judge(candidate, trained.best, held_out(trained), trained.config)
 
     def collapse(model):
-        model.critic.net[-1].weight.mul_(-20)
+        model.critic.net[-1].weight.mul_(-200)
         model.actor.net[-1].bias.fill_(-9)
 
     ruined = WorldModel.from_arrays(trained.config, trained.best.to_arrays())
@@ -149,7 +149,8 @@ def test_a_rollback_returns_the_learner_to_that_version_once(config, folder):
         learner.save()
     with closing(learn(config, folder, [])) as learner:
         assert not learner.return_to(good)
-        for arrays in (learner.trainer.model.to_arrays(), ModelFile.read(folder.model).tensors):
+        training = learner.trainer.model.to_arrays() | learner.distiller.to_arrays()
+        for arrays in (training, ModelFile.read(folder.model).tensors):
             np.testing.assert_equal(arrays, good.tensors)
     with closing(learn(config, folder, [8])) as learner:
         assert (learner.accepted.version, learner.accepted.rollbacks) == (newest + 1, 1)

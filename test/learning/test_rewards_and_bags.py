@@ -104,7 +104,7 @@ def test_rewards_that_cannot_be_learned_are_refused_by_name(run, capsys, reward,
 def test_an_edited_reward_is_trained_also_across_a_restart_with_no_image_decoded(run, monkeypatch):
     assert run.train("--updates=12") == 0
     old, train = run.model, Learner.train
-    monkeypatch.setattr(teleop_bag, "view", None)
+    monkeypatch.setattr(teleop_bag, "read_picture", None)
 
     def interrupted(*arguments):
         train(*arguments)
@@ -178,7 +178,9 @@ def test_the_cache_can_be_deleted_or_damaged_and_keeps_to_its_cap(run, monkeypat
     for pattern in ("*.frames", "*.rows"):
         (file := max(run.folder.cache.rglob(pattern))).write_bytes(file.read_bytes()[:-9])
         assert run.train("--updates=8") == 0
-    monkeypatch.setattr(teleop_bag, "view", None)  # so no bag that has left is decoded again
+    monkeypatch.setattr(
+        teleop_bag, "read_picture", None
+    )  # so no bag that has left is decoded again
     for updates in (12, 16):
         assert run.train(f"--updates={updates}", "--set=run.cache_gb=0.0013") == 0
         assert len(list(run.folder.cache.rglob("*.frames"))) == 6

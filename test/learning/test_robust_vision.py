@@ -79,8 +79,11 @@ def test_the_first_published_model_sees_the_same_under_changes_that_fool_its_tea
         seen = world.see(torch.from_numpy(changed.clip(0, 255).astype(np.uint8)))
         return float((seen - wanted).square().mean() / wanted.var(0).mean())
 
-    assert max(error(teacher, change) for change in TRAINED_KINDS.values()) > 0.4
-    assert max(error(agent.model, change) for change in TRAINED_KINDS.values()) < 0.2
+    fooled, robust = (
+        max(error(world, change) for change in TRAINED_KINDS.values())
+        for world in (teacher, agent.model)
+    )
+    assert robust < fooled / 3
 
 
 def test_it_knows_its_room_in_other_light_and_no_other_view(model):

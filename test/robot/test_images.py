@@ -97,8 +97,8 @@ def test_bad_frames_are_refused_with_their_sizes():
         (empty, "0x6"),
         (huge, "must have 1 to"),
         (raw(RGB, "rbg8"), "did you mean"),
-        (compressed(b""), "not a whole JPEG or PNG"),
-        (compressed(cv2.imencode(".png", RGB)[1].tobytes()[:60]), "not a whole JPEG or PNG"),
+        (compressed(b""), "not a whole JPEG, PNG or TIFF"),
+        (compressed(cv2.imencode(".png", RGB)[1].tobytes()[:60]), "not a whole JPEG, PNG or TIFF"),
     ]:
         with pytest.raises(PlanetError, match=words):
             decode(message)

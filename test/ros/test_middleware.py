@@ -9,7 +9,8 @@ import pytest
 
 from planet_ros.bags.find import find_bags
 from planet_ros.dataset.cache import read_episodes
-from rig import Host, Launch, needs_namespaces
+from planet_ros.middleware import NEW_PROFILE, OLD_PROFILE, TRANSPORTS
+from rig import Launch
 from robots import BASE
 from support import untrained_weights
 
@@ -31,10 +32,10 @@ def drive(tmp_path, launches, config):
     (model := tmp_path / "start.safetensors").write_bytes(untrained_weights(config).to_bytes())
     (path := tmp_path / "robot.yaml").write_text(json.dumps(BASE | {"run.model": str(model)}))
 
-    def run(*environment, prefix=()):
+    def run(*environment):
         python = ["env", *environment, f"PYTHONPATH={':'.join(sys.path)}", sys.executable]
         nodes = ["-m", "planet_ros", "run", path, "--no-learn", "--run-dir", tmp_path / "run"]
-        launches.append(launch := Launch([*prefix, *python, *nodes], tmp_path / "nodes.log"))
+        launches.append(launch := Launch([*python, *nodes], tmp_path / "nodes.log"))
         launch.wait_for("inactive")
         launches.append(robot := Launch([*python, "-c", ROBOT], tmp_path / "robot.log"))
         robot.wait_for("driven")
@@ -64,18 +65,14 @@ def test_rewards_are_recorded_under_a_discovery_server(drive, launches, tmp_path
     assert min(rewards) > 0
 
 
-def test_large_data_is_left_as_the_user_chose_it(drive):
-    assert len(drive("FASTDDS_BUILTIN_TRANSPORTS=LARGE_DATA")) > 5
-
-
-@needs_namespaces
-def test_frames_arrive_by_udp_in_a_container_with_shared_memory_of_its_own(drive):
-    container = Host("--mount")
-    try:
-        container.run("mount", "-t", "tmpfs", "tmpfs", "/dev/shm")
-        assert len(drive("FASTDDS_BUILTIN_TRANSPORTS=UDPv4", prefix=container.prefix)) > 5
-    finally:
-        container.close()
+@pytest.mark.parametrize("transports", ["LARGE_DATA", "UDPv4"])
+def test_no_profile_overrides_the_users_transports(start, robot, monkeypatch, transports):
+    """They cannot be seen at work here: with the range LOCALHOST, ROS chooses the transports."""
+    monkeypatch.setenv(TRANSPORTS, transports)
+    launch = start()
+    robot.moves()
+    for role in ("controller", "watchdog", "recorder"):
+        assert not launch.node(role).environ().keys() & {OLD_PROFILE, NEW_PROFILE}
 
 
 def test_a_lifecycle_manager_can_bring_it_up(start, probe, robot):

@@ -147,7 +147,8 @@ class History:
             store.roll_back(model, store.current().model)
             self.restart()
             assert store.current().model.key == model.key
-            np.testing.assert_equal(self.learner.trainer.model.to_arrays(), model.tensors)
+            training = self.learner.trainer.model.to_arrays() | self.learner.distiller.to_arrays()
+            np.testing.assert_equal(training, model.tensors)
 
     def check(self):
         assert not self.trained & self.held
