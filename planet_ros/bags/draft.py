@@ -33,7 +33,8 @@ class Draft:
         for key in self.settings.keys() - settings.keys():
             section, _, name = key.rpartition(".")
             if name == "mode":
-                settings.pop(f"{section}.speed", None)
+                for of_positions in ("speed", "gripping"):
+                    settings.pop(f"{section}.{of_positions}", None)
                 settings[key] = "velocity"
                 settings[f"{section}.low"] = [min(x, 0) for x in settings[f"{section}.low"]]
                 settings[f"{section}.high"] = [max(x, 0) for x in settings[f"{section}.high"]]
@@ -63,9 +64,9 @@ def draft(topics: Mapping[str, TopicStats]) -> Draft | None:
         return None
     _add_cameras(result, cameras, topics, rate)
     _add_commands(result, commands[:MOST_INPUTS], topics)
-    for name in [*others, *(each.topic for each in commands[MOST_INPUTS:])]:
+    for name in [*others, *(each.name for each in commands[MOST_INPUTS:])]:
         result.remarks.append(f"{name} may be a command too, or a mux's input; it is left out.")
-    driven = {each.topic for each in commands}
+    driven = {each.name for each in commands}
     _add_task(result, {name: each for name, each in topics.items() if name not in driven})
     return result
 
@@ -107,7 +108,7 @@ def _add_commands(
 ) -> None:
     joints: dict[str, list[str]] = {}
     for index, command in enumerate(commands):
-        section = _section("extra_commands", command.topic, result.settings) if index else "command"
+        section = _section("extra_commands", command.name, result.settings) if index else "command"
         result.settings |= {f"{section}.{key}": value for key, value in command.settings.items()}
         result.notes |= {f"{section}.{key}": note for key, note in command.notes.items()}
         for topic, joint in sorted(command.drives) if "joints_topic" in command.settings else ():

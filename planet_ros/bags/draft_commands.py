@@ -1,80 +1,51 @@
-"""Finds a bag's command topics, and what they mean, by how the robot's measurements follow them."""
+"""Finds a bag's command topics, and drafts the settings of each."""
 
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 import numpy as np
 
+from planet_ros.bags.followers import COMMANDING, GRIPPING, Followers, Match, joint_of
 from planet_ros.bags.messages import JOINT_STATE, ODOMETRY
 from planet_ros.bags.topic_stats import JOY, TopicStats
-from planet_ros.bags.traces import BAG_SECONDS, Trace, fit
+from planet_ros.bags.traces import BAG_SECONDS, Trace
 from planet_ros.config.message_types import short_type
-from planet_ros.config.robot import IMPLIED_MODES, QUANTITIES, is_array
+from planet_ros.config.robot import IMPLIED_MODES, is_array
 from planet_ros.config.settings import CHOOSE
 
-COMMANDING = r"cmd|command|setpoint|trajectory$|/action$"
-SUGGESTING = r"target|goal|leader|drive|desired|reference|gripper"
-REPORTING = r"state|status|feedback|odom|measured|current|reward|goal_pose|initialpose"
-GRIPPING = r"grip|finger|claw|jaw|suction|vacuum|magnet"
-FOLLOWS, CORRELATED = 0.4, 0.8  # the most error of a joint that follows; a blocked gripper's least
+SUGGESTING = r"leader|(target|goal|drive|desired|reference)[^/]*$"
+REPORTING = r"(state|status|feedback|odom|measured|current|reward|goal_pose|initialpose)[^/]*$"
+NO, PERHAPS, YES = range(3)  # whether a topic is a command
 SILENCE = 1.0  # seconds without a command, in which a time-out would show
+SPEEDING_UP = 0.3  # seconds after a command, by which the robot moves
 GUESSED_SPEED = 0.25  # of a joint's range, per second
-
-
-@dataclass
-class DraftedCommand:
-    topic: str
-    settings: dict[str, Any] = field(default_factory=dict)
-    notes: dict[str, str] = field(default_factory=dict)  # by setting
-    drives: set[tuple[str, str]] = field(default_factory=set)  # topics and their fields
+STEADY = 0.02  # the most that a part of a fixed orientation wavers
 
 
 def find_commands(
     topics: Mapping[str, TopicStats], rate: float
-) -> tuple[list[DraftedCommand], list[str]]:
+) -> tuple[list["DraftedCommand"], list[str]]:
     """The commands, the main one first, and the other topics that might be some."""
-    movers = {
-        name: each
+    followers = Followers(topics)
+    drafted = [
+        DraftedCommand(name, followers, rate)
         for name, each in topics.items()
         if each.type not in (ODOMETRY, JOY) and _fields(each)
-    }
-    followers = _Followers(topics)
-    drafted = [_Drafter(name, each, followers, rate).draft() for name, each in movers.items()]
-
-    def rank(command: DraftedCommand) -> tuple[int, ...]:
-        name, kind = command.topic, movers[command.topic].type
-        standard = short_type(kind) in IMPLIED_MODES or "Ackermann" in kind
-        reports = re.search(REPORTING, name.rpartition("/")[2]) and kind != JOINT_STATE
-        switch = kind.endswith("/Bool") and not re.search(GRIPPING, name)
-        if (reports and not re.search(COMMANDING, name)) or switch:
-            return (0,)
-        named = 2 * bool(re.search(COMMANDING, name)) or bool(re.search(SUGGESTING, name))
-        if named or command.drives:
-            return 2, named, name.endswith("cmd_vel"), standard, movers[name].count
-        return (
-            int(kind != JOINT_STATE and not kind.startswith("geometry_msgs/msg/Pose")),
-            standard,
-        )
-
+    ]
     chosen, others = list[DraftedCommand](), []
     taken: set[tuple[str, str]] = set()
-    for command in sorted(drafted, key=rank, reverse=True):
+    for command in sorted(drafted, key=DraftedCommand.rank, reverse=True):
         # The inputs and the output of a mux are one command.
-        drives = command.drives | ({("cmd_vel", "")} if "cmd_vel" in command.topic else set())
-        certainty = rank(command)[0]
-        if (certainty == 2 or (certainty and not chosen)) and not drives & taken:
+        drives = command.drives | ({("cmd_vel", "")} if "cmd_vel" in command.name else set())
+        certainty, first = command.rank()[0], all(each.mode == "gripper" for each in chosen)
+        if (certainty == YES or (certainty and first)) and not drives & taken:
             chosen.append(command)
             taken |= drives
         elif certainty:
-            others.append(command.topic)
-    chosen.sort(
-        key=lambda each: (each.settings.get("mode") == "gripper", -len(each.settings["fields"]))
-    )
-    return chosen, others
+            others.append(command.name)
+    return sorted(chosen, key=lambda each: (each.mode == "gripper", -len(each.fields))), others
 
 
 def _fields(topic: TopicStats) -> dict[str, Trace]:
@@ -85,203 +56,191 @@ def _fields(topic: TopicStats) -> dict[str, Trace]:
         return {n: each for n, each in traces.items() if n.partition(".")[0] in moving[:1]}
     if is_array(topic.type) or topic.type.endswith("/JointTrajectory"):
         return traces
-    if "Twist" in topic.type:
-        return {name: each for name, each in traces.items() if each.low or each.high}
-    return {name: each for name, each in traces.items() if each.varies}
+
+    def moves(name: str, trace: Trace) -> bool:
+        if "Twist" in topic.type or name in ("speed", "steering_angle"):  # a stop must zero these
+            return bool(trace.low or trace.high)
+        return trace.high - trace.low > (STEADY if "orientation." in name else 1e-4)
+
+    return {name: each for name, each in traces.items() if moves(name, each)}
 
 
-class _Followers:
-    """The measurements that might follow a command, by mode."""
+class DraftedCommand:
+    """One topic, as if it were a command. `notes` are by the names of the `settings`."""
 
-    def __init__(self, topics: Mapping[str, TopicStats]) -> None:
-        self.topics, self.of_mode = topics, cache(self._of_mode)
-
-    def _of_mode(self, mode: str, name: str) -> dict[str, Trace]:
-        topic = self.topics[name]
-        traces = {key: each for key, each in topic.traces.items() if each.stored}
-        if topic.type == ODOMETRY:
-            return traces if mode == "velocity" else {}
-        if topic.type != JOINT_STATE:
-            return traces
-        positions = {key: each for key, each in traces.items() if key.startswith("position.")}
-        if mode != "velocity":
-            return positions
-        speeds = {key: each.speeds(0.1) for key, each in positions.items()}
-        return speeds | {key: each for key, each in traces.items() if key.startswith("velocity.")}
-
-    def candidates(self, command: str, mode: str) -> Iterator[tuple[str, dict[str, Trace]]]:
-        kind = self.topics[command].type
-        for name, each in self.topics.items():
-            pose = each.type == kind and mode == "position" and "Twist" not in kind
-            measures = each.type in (JOINT_STATE, ODOMETRY) or (pose and not is_array(kind))
-            if name != command and measures and not re.search(COMMANDING, name):
-                yield name, self.of_mode(mode, name)
-
-
-class _Drafter:
-    def __init__(self, name: str, topic: TopicStats, followers: _Followers, rate: float) -> None:
-        self.name, self.topic, self.followers, self.rate = name, topic, followers, rate
-        self.kind, self.fields = short_type(topic.type), _fields(topic)
-        self.result = DraftedCommand(name)
-        self.source, self.matches = "", dict[str, tuple[str, Trace]]()  # what follows each field
-
-    def draft(self) -> DraftedCommand:
-        settings, notes, mode = self.result.settings, self.result.notes, self._mode()
-        settings |= {"topic": "/" + self.name.lstrip("/"), "type": self.kind}
-        if IMPLIED_MODES.get(self.kind) != mode:
-            settings["mode"] = mode
-        if mode == CHOOSE:
-            notes["mode"] = (
-                "velocity with zero in range, position with joint names and a speed, or gripper"
+    def __init__(self, name: str, followers: Followers, rate: float) -> None:
+        self.name, self.followers, self.topic = name, followers, followers.topics[name]
+        self.kind, self.fields = short_type(self.topic.type), _fields(self.topic)
+        self.settings: dict[str, Any] = {"topic": "/" + name.lstrip("/"), "type": self.kind}
+        self.notes: dict[str, str] = {}
+        self.mode, self.match = self._find_mode()
+        if self.mode == CHOOSE:
+            self._set(
+                "mode",
+                CHOOSE,
+                "velocity with zero in range, position with joint names and a speed, or gripper",
             )
-        self._name_fields(mode)
-        lows, highs = np.array([(each.low, each.high) for each in self.fields.values()]).T
-        if mode == "velocity":
-            lows, highs = np.minimum(lows, 0), np.maximum(highs, 0)
-        settings |= {"low": _rounded(lows), "high": _rounded(np.maximum(highs, lows + 1e-3))}
-        with_zero = ", with zero" if mode == "velocity" else ""
-        notes["high"] = f"as recorded{with_zero}; these are also the limits on what is sent"
-        if mode == "position":
-            self._find_speed(highs - lows)
-        elif mode == "velocity":
+        elif IMPLIED_MODES.get(self.kind) != self.mode:
+            self._set("mode", self.mode)
+        self._name_fields()
+        self._find_limits(rate)
+        if self.mode == "velocity":
             self._find_hold()
-        if self.source and mode != "velocity":
-            settings["joints_topic"] = "/" + self.source.lstrip("/")
-        elif mode == "position":
-            settings["joints_topic"] = CHOOSE
-            notes["joints_topic"] = (
-                "no topic in the bag follows these commands; where are they measured?"
+        elif self.match.topic:
+            self._set("joints_topic", "/" + self.match.topic.lstrip("/"))
+        elif self.mode == "position":
+            self._set(
+                "joints_topic", CHOOSE, "where these are measured; nothing in the bag follows them"
             )
-        self._find_constants(mode)
-        self.result.drives = {(self.source, _joint(name)) for name, _ in self.matches.values()}
-        return self.result
+        self._find_constants()
 
-    def _mode(self) -> str:
-        implied = "velocity" if "Ackermann" in self.kind else IMPLIED_MODES.get(self.kind, "")
-        if implied != "velocity" and all(len(each.levels) == 2 for each in self.fields.values()):
-            self._match("gripper")
-            if re.search(
-                GRIPPING,
-                " ".join([self.name, *self.fields, *(n for n, _ in self.matches.values())]),
-            ):
-                return "gripper"
-        if found := next(
-            (
-                mode
-                for mode in ([implied] if implied else ["position", "velocity"])
-                if self._match(mode)
-            ),
-            implied,
-        ):
-            return found
-        if self.kind == "JointState":  # which names its quantity, unless it has filled in both
+    @property
+    def drives(self) -> set[tuple[str, str]]:
+        """Topics, and the joints in them."""
+        return {(self.match.topic, joint_of(name)) for name in self.match.fields}
+
+    def rank(self) -> tuple[int, ...]:
+        """Whether it is a command, and then what tells the better of two."""
+        name, kind = self.name, self.kind
+        named, suggested = (bool(re.search(each, name)) for each in (COMMANDING, SUGGESTING))
+        standard = kind in IMPLIED_MODES or "Ackermann" in kind
+        followed = bool(self.match.topic) and (
+            kind == "JointState" or not re.search(REPORTING, name)
+        )
+        if kind == "Bool" and self.mode != "gripper":
+            certainty = NO
+        elif named or followed or (suggested and standard):
+            certainty = YES
+        elif kind == "JointState" or kind.startswith("Pose"):
+            certainty = PERHAPS if suggested and "goal_pose" not in name else NO
+        else:
+            certainty = (
+                NO if re.search(REPORTING, name) else YES if self.mode == "gripper" else PERHAPS
+            )
+        return certainty, named, name.endswith("cmd_vel"), standard, suggested, self.topic.count
+
+    def _set(self, key: str, value: Any, note: str = "") -> None:
+        self.settings[key] = value
+        self.notes |= {key: note} if note else {}
+
+    def _find_mode(self) -> tuple[str, Match]:
+        name, kind, fields, followers = self.name, self.kind, self.fields, self.followers
+        implied = "velocity" if "Ackermann" in kind else IMPLIED_MODES.get(kind, "")
+        if implied != "velocity" and all(len(each.levels) == 2 for each in fields.values()):
+            match = followers.match(name, fields, "gripper")
+            if re.search(GRIPPING, " ".join([name, *fields, *match.fields])):
+                return "gripper", match
+        for mode in [implied] if implied else ["position", "velocity"]:
+            if (match := followers.match(name, fields, mode)).topic:
+                return mode, match
+        if kind == "JointState":  # which names its quantity, unless it has filled in several
             moving = {n.partition(".")[0] for n, each in self.topic.traces.items() if each.varies}
-            return CHOOSE if len(moving) > 1 else "position" if "position" in moving else "velocity"
-        return "position" if self.kind.startswith("Pose") else CHOOSE
+            implied = "" if len(moving) > 1 else "position" if "position" in moving else "velocity"
+        trusted = kind == "JointTrajectory" or re.search(f"{COMMANDING}|leader", name)
+        if implied == "position" and trusted:
+            return implied, followers.by_name(name, list(fields))
+        return implied or ("position" if kind.startswith("Pose") else CHOOSE), Match()
 
-    def _match(self, mode: str) -> bool:
-        """Look for one topic in which a measurement follows every field."""
-        self.source, self.matches = "", {}
-        for source, traces in self.followers.candidates(self.name, mode):
-            pairs = []
-            for name, command in self.fields.items():
-                for measured, trace in traces.items():
-                    error, lag, correlation = fit(command, trace)
-                    close = error < FOLLOWS or (mode == "gripper" and correlation > CORRELATED)
-                    # The other way round, it is this topic that does the following.
-                    if close and (
-                        mode == "gripper" or not command.varies or lag > fit(trace, command).lag
-                    ):
-                        pairs.append(
-                            (not command.varies, not measured.endswith(name), error, name, measured)
-                        )
-            found: dict[str, str] = {}
-            for *_, name, measured in sorted(pairs):
-                if name not in found and _joint(measured) not in map(_joint, found.values()):
-                    found[name] = measured
-            if len(found) == len(self.fields) and any(each.varies for each in self.fields.values()):
-                self.source = source
-                self.matches = {name: (found[name], traces[found[name]]) for name in self.fields}
-                return True
-        return False
-
-    def _name_fields(self, mode: str) -> None:
-        settings, names = self.result.settings, list(self.fields)
-        by_joint = self.source and self.followers.topics[self.source].type == JOINT_STATE
-        joints = [_joint(measured) for measured, _ in self.matches.values()] if by_joint else []
+    def _name_fields(self) -> None:
+        names, match = list(self.fields), self.match
+        by_joint = match.topic and self.followers.topics[match.topic].type == JOINT_STATE
+        joints = list(map(joint_of, match.fields)) if by_joint else []
         if is_array(self.kind):
             names = joints or names
         elif self.kind == "JointState":
-            names = [name if name.startswith("effort.") else _joint(name) for name in names]
-        settings["fields"] = names
-        if joints and joints != names and mode != "velocity":
-            settings["joints"] = joints
+            names = [name if name.startswith("effort.") else joint_of(name) for name in names]
+        self._set("fields", names)
+        if self.mode == "gripper" and joints:
+            pairs = zip(self.fields.values(), match.traces, strict=True)
+            if all(_same_units(*each) for each in pairs):
+                self._set("joints", joints, "shows the grip before a bag's first command")
+        elif self.mode == "position":
+            if joints and joints != names:
+                self._set("joints", joints)
+            both = zip(names, joints or names, strict=True)
+            if grips := [name for name, joint in both if re.search(GRIPPING, name + joint)]:
+                self._set("gripping", grips)
 
-    def _find_speed(self, spans: Any) -> None:
-        """That of the joints if they are known, as a command may jump."""
-        traces = [trace for _, trace in self.matches.values()] or list(self.fields.values())
-        speeds = [abs(each.speeds(1 / self.rate).values) for each in traces]
-        fastest = [np.percentile(each, 99.5) if len(each) else 0 for each in speeds]
-        found = np.where(np.array(fastest) > 0, fastest, GUESSED_SPEED * spans)
-        self.result.settings["speed"] = _rounded(np.maximum(found, 1e-3))
-        self.result.notes["speed"] = "per second: about the fastest that was recorded"
+    def _find_limits(self, rate: float) -> None:
+        lows, highs = np.array([(each.low, each.high) for each in self.fields.values()]).T
+        with_zero = ", with zero" if self.mode == "velocity" else ""
+        if with_zero:
+            lows, highs = np.minimum(lows, 0), np.maximum(highs, 0)
+        self._set("low", _rounded(lows))
+        note = f"as recorded{with_zero}; these are also the limits on what is sent"
+        self._set("high", _rounded(np.maximum(highs, lows + 1e-3)), note)
+        if self.mode == "position":  # by the joints if they are known, as a command may jump
+            speeds = [
+                abs(each.speeds(1 / rate).values)
+                for each in self.match.traces or self.fields.values()
+            ]
+            fastest = np.array([np.percentile(each, 99.5) if len(each) else 0 for each in speeds])
+            found = np.where(fastest > 0, fastest, GUESSED_SPEED * (highs - lows)).clip(min=1e-3)
+            self._set("speed", _rounded(found), "per second: about the fastest that was recorded")
 
     def _find_hold(self) -> None:
         """From when the robot stopped, in the silences after a command that moved it."""
         name = max(self.fields, key=lambda name: np.count_nonzero(self.fields[name].values))
         times, values = self.fields[name].times, self.fields[name].values
         gaps = np.diff(times)
-        silences = np.flatnonzero((gaps > SILENCE) & (gaps < BAG_SECONDS / 2) & (values[:-1] != 0))
-        if not len(silences):
+        silent = (gaps > SILENCE) & (gaps < BAG_SECONDS / 2) & (values[:-1] != 0)
+        if not silent.any():
             return
-        holds = []
         for speed in self._speeds(name):
-            for index in silences:
-                since = np.arange(0, gaps[index], 0.02)
-                moving = abs(speed.held(times[index] + since))
-                if (early := np.fmax.reduce(moving[since <= 0.3], initial=0)) > 1e-3:
-                    still = (moving < 0.5 * early) & (
-                        since > since[np.nanargmax(moving[since <= 0.3])]
-                    )
-                    holds.append(since[still.argmax()] if still[-5:].all() else np.inf)
-            if holds:
+            found = (
+                _stood(speed, *each) for each in zip(times[:-1][silent], gaps[silent], strict=True)
+            )
+            if holds := [each for each in found if each]:
                 hold = float(np.median(holds))
-                self.result.settings["hold"] = 0 if hold == np.inf else max(0.1, round(hold, 1))
-                self.result.notes["hold"] = (
-                    "seconds that a command stands, as the robot shows; 0: for ever"
-                )
-                return
-        self.result.settings["hold"] = CHOOSE
-        self.result.notes["hold"] = (
-            "the robot's time-out in seconds, or 0 if it keeps its last command"
+                note = "seconds that a command stands, as the robot shows; 0: for ever"
+                return self._set("hold", 0 if hold == np.inf else max(0.1, round(hold, 1)), note)
+        self._set(
+            "hold", CHOOSE, "the robot's time-out in seconds, or 0 if it keeps its last command"
         )
 
     def _speeds(self, name: str) -> Iterator[Trace]:
         """Measurements that may show that field's motion, the likeliest first."""
-        if name in self.matches:
-            yield self.matches[name][1]
+        if self.match.topic:
+            yield self.match.traces[list(self.fields).index(name)]
         for _, traces in self.followers.candidates(self.name, "velocity"):
             yield from [traces[name]] if name in traces else traces.values()
 
-    def _find_constants(self, mode: str) -> None:
-        topic, settings = self.topic, self.result.settings
+    def _find_constants(self) -> None:
+        topic = self.topic
         if self.kind in (*IMPLIED_MODES, "JointState") or is_array(self.kind):
             return
+        fixed = {
+            n: e.values[0] for n, e in topic.traces.items() if n not in self.fields and e.stored
+        }
         # A position has no harmless default, so its zeros are stated too.
-        fixed = {n: e.low for n, e in topic.traces.items() if n not in self.fields and e.levels}
-        constants = [f"{n}={v:.6g}" for n, v in fixed.items() if v or mode in ("position", CHOOSE)]
+        constants = [
+            f"{n}={v:.6g}" for n, v in fixed.items() if v or self.mode in ("position", CHOOSE)
+        ]
         constants += [f"{name}={json.dumps(text)}" for name, text in topic.texts.items() if text]
-        settings |= {"constants": constants} if constants else {}
-        settings |= {"frame_id": topic.frame_id} if topic.frame_id else {}
+        if constants:
+            self._set("constants", constants, "sent with every command, a stop too")
+        if topic.frame_id:
+            self._set("frame_id", topic.frame_id)
         if any("orientation." in name for name in self.fields):
-            settings["mode"] = CHOOSE
-            self.result.notes["mode"] = (
-                "position, with the orientation in constants; it turns in this bag, and must not"
-            )
+            note = "position, with the orientation in constants; it turns in this bag, and must not"
+            self._set("mode", CHOOSE, note)
 
 
-def _joint(name: str) -> str:
-    return name.partition(".")[2] if name.partition(".")[0] in QUANTITIES else name
+def _stood(speed: Trace, start: float, seconds: float) -> float:
+    """For how long the robot kept moving in a silence. 0 if it did not move."""
+    since = np.arange(0, seconds, 0.02)
+    moving = np.nan_to_num(abs(speed.held(start + since)))
+    early = moving[since <= SPEEDING_UP]
+    if early.max() < 1e-3:
+        return 0
+    still = (moving < early.max() / 2) & (since > since[early.argmax()])
+    return float(since[still.argmax()]) if still[-5:].all() else np.inf
+
+
+def _same_units(command: Trace, joint: Trace) -> bool:
+    span = command.high - command.low
+    within = command.low - 0.1 * span <= joint.low and joint.high <= command.high + 0.1 * span
+    return within and joint.high - joint.low > 0.3 * span
 
 
 def _rounded(values: Any) -> list[float]:

@@ -63,8 +63,8 @@ class Fit(NamedTuple):
     correlation: float = 0.0
 
 
-def fit(command: Trace, measured: Trace) -> Fit:
-    """At the lag where they agree best. For a constant, an error of 1 is 0.05 in its units."""
+def fit(command: Trace, measured: Trace, quiet: float) -> Fit:
+    """At the lag where they agree best. A deviation under `quiet` counts as that."""
     stride = 1 + len(measured.stored) // (2 * SAMPLES)
     times, values = measured.times[::stride], measured.values[::stride]
     wanted = command.held(times - np.array(LAGS)[:, None])
@@ -75,6 +75,5 @@ def fit(command: Trace, measured: Trace) -> Fit:
     # Without the worst twentieth, as a scene is reset now and then.
     errors: Any = np.sqrt(np.sort(np.square(wanted - values))[:, : -1 - len(values) // 20].mean(1))
     best = wanted[errors.argmin()]
-    if best.std() < 1e-6 or values.std() < 1e-9:
-        return Fit(np.inf if command.varies else errors.min() / 0.05, 0)
-    return Fit(errors.min() / best.std(), LAGS[errors.argmin()], np.corrcoef(best, values)[0, 1])
+    correlation = np.corrcoef(best, values)[0, 1] if min(best.std(), values.std()) > 1e-9 else 0
+    return Fit(errors.min() / max(best.std(), quiet), LAGS[errors.argmin()], correlation)

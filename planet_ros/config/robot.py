@@ -102,7 +102,10 @@ class Command(Section):
     speed: tuple[float, ...] = setting((), "For positions: the most change per second, per field.")
     joints_topic: Topic = setting("joint_states", "For positions: where they are measured.")
     joints: tuple[str, ...] = setting(
-        (), "For positions: the joint of each field in that JointState. Unset: as in `fields`."
+        (), "Each field's joint in that JointState. Unset, for positions: as in `fields`."
+    )
+    gripping: tuple[str, ...] = setting(
+        (), "For positions: the fields that grip, and so keep their last command at a stop."
     )
     applied_topic: OptionalTopic = setting(
         "", "What the robot really gets, such as a mux's output. Unset: `command.topic`."
@@ -146,7 +149,13 @@ class Command(Section):
             raise ValueError("mode position needs a speed above 0 per field, and others have none")
         if len(self.joints) not in (0, len(self.fields)):
             raise ValueError("joints must have one entry per field")
+        if not set(self.gripping) <= set(self.fields * self.positions):
+            raise ValueError("gripping must name some of the fields of a position command")
         for constant in self.constants:
+            if self.type.startswith("Twist") or (
+                re.match(r"(drive\.)?speed\b", constant) and "Ackermann" in self.type
+            ):
+                raise ValueError(f"a stop would not zero '{constant}'; put it in fields")
             if not re.fullmatch(rf"{PATH} *=.+", constant, re.ASCII):
                 raise ValueError(
                     f"the constant '{constant}' must be PATH=VALUE, as in position.z=0.2"

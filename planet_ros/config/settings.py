@@ -65,7 +65,16 @@ def generic(key: str) -> str:
 def is_local(key: str) -> bool:
     """Names, paths, code and safety belong to a machine. No model file carries them."""
     sections = ("run.", "record.", "safety.", "reward.", "sim.clock", "sim.episodes", "use_sim")
-    names = ("topic", ".frame_id", ".constants", ".joints", ".encoding", ".device", ".module")
+    names = (
+        "topic",
+        ".frame_id",
+        ".constants",
+        ".joints",
+        ".gripping",
+        ".encoding",
+        ".device",
+        ".module",
+    )
     return key.startswith(sections) or key.endswith(names)
 
 

@@ -36,7 +36,7 @@ class CameraMonitor:
     def look(self, active: bool, agent: Agent | None = None) -> None:
         # A depth camera, or one with 10 bits in 16, can be nearly black when all is well.
         usual_brightness = agent.usual_brightness[self.index] if agent else 255
-        model = (agent or self.sensors).config.model
+        config = (agent or self.sensors).config
         self.resized = self.resized if active else ""
         arrived, message = self.sensors.newest(self.camera.topic)
         if arrived == self.looked:
@@ -45,7 +45,7 @@ class CameraMonitor:
         try:
             image, depth = read_picture(message, self.camera)
             self._check_size(image.shape[1::-1], active)
-            view, _ = to_view(cut(image, self.camera.crop, model.whole_picture), model.view_shape())
+            view, _ = to_view(cut(image, config, self.index), config.model.view_shape())
             brightest = view.max()
             # Depth that is all invalid decodes as white.
             blank = depth and brightest == 255 and not np.frombuffer(message.data, np.uint8).any()

@@ -129,7 +129,7 @@ class BagContents:
                 joints.append(measured)
             driven = command.applied_topic or command.topic
             # A gripper may have been left alone for a whole bag.
-            idle = command.grips and measured and self._full(driven) not in self.series
+            idle = command.grips and command.joints and self._full(driven) not in self.series
             setting = f"{section}.topic or {section}.applied_topic"
             messages = None if idle else self._series(driven, setting)
             commands.append(RecordedCommands(channel, config.rate, messages, reports, measured))

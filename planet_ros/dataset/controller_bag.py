@@ -1,6 +1,5 @@
 """Rows from a bag with the controller's step records, which say exactly what it used."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,12 +8,12 @@ from planet_ros.config import Config
 from planet_ros.dataset.pairing import Row
 from planet_ros.dataset.series import TopicSeries
 from planet_ros.errors import PlanetError
-from planet_ros.robot.frames import Frame, Framing, aspect_of, shrink
+from planet_ros.robot.frames import Frame, Framing, aspect_of, same_shape, shrink
 from planet_ros.robot.images import decode
 from planet_ros.robot.observation import Observation
 from planet_ros.robot.records import CommandSource, Step, stamp_of
 
-ASPECT_SLACK = 0.15  # as a frame's sides are rounded
+SLACK = 1.15  # by which a frame may be enlarged, as its sides are rounded
 
 
 class RecordedFrames:
@@ -26,14 +25,14 @@ class RecordedFrames:
         aspect = aspect_of(first, self.views)
         height, width = self.model.view_shape(aspect)
         self.shape = (height * self.views, width)
-        if abs(math.log(aspect * height / width)) > ASPECT_SLACK or len(first) % self.views:
+        if not same_shape(aspect, width / height) or len(first) % self.views:
             raise PlanetError(
                 f"its frames have the shape {first.shape}, and the config's {(*self.shape, 3)}; "
                 "use the config that it was recorded with, and for square frames of a wider "
                 "camera, set model.whole_picture to false"
             )
         self.series = large if large and width > first.shape[1] else frames
-        if width > (1 + ASPECT_SLACK) * (most := decode(self.series[0]).shape[1]):
+        if width > SLACK * (most := decode(self.series[0]).shape[1]):
             raise PlanetError(
                 f"its frames are {most} pixels wide, and the model's {width}; lower "
                 "model.frame_size"

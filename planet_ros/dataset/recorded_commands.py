@@ -47,7 +47,7 @@ class RecordedCommands:
         """Or why it is not known."""
         command, history = self.command, self.history
         if start < self.known:
-            return self._measured_grip(end) if command.grips else NO_COMMAND
+            return self._measured_grip(end) if command.grips and command.joints else NO_COMMAND
         if self.doubt and history.outlasts(start, end, command.hold or USUAL_HOLD):
             return self.doubt
         if command.positions:

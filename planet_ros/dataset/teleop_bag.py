@@ -70,12 +70,12 @@ class TeleopBag:
     def _keep(self, pending: Pending, camera: Camera) -> int | str:
         try:
             picture = read_picture(pending(), camera)
-            part = cut(picture.pixels, camera.crop, self.config.model.whole_picture)
+            part = cut(picture.pixels, self.config, index := self.config.cameras.index(camera))
         except PlanetError as error:
             return str(error)
         self.shape = self.shape or self.config.model.view_shape(aspect_of(part))
         if picture.depth:
-            self.depth.add(self.config.cameras.index(camera))
+            self.depth.add(index)
         return self.spool.put(to_view(part, self.shape)[0].tobytes())
 
     def rows(

@@ -1,5 +1,6 @@
 """From a camera's pictures to the frame that the model sees, and to the larger one that is kept."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from planet_ros.config import Config
+from planet_ros.config.schema import MOST_ASPECT
 from planet_ros.errors import PlanetError
 from planet_ros.robot.images import Picture
 
@@ -17,20 +19,35 @@ LARGE = 2  # times the frame's sides, which a bag keeps for training at another 
 LARGE_QUALITY = 90
 
 
-def cut(picture: NDArray[Any], crop: Sequence[int], whole: bool = True) -> Frame:
-    """The part of a picture that a model looks at."""
+def check_picture(picture: NDArray[Any]) -> Frame:
     if picture.ndim != 3 or picture.shape[2] != 3 or picture.dtype != np.uint8 or not picture.size:
         raise PlanetError(
             f"an image must be H x W x 3 uint8 RGB, not {picture.shape} {picture.dtype}"
         )
-    if whole and not crop:
+    return picture
+
+
+def cut(picture: NDArray[Any], config: Config, camera: int = 0) -> Frame:
+    """The part of that camera's picture that the model looks at."""
+    (rows, columns, _), model = check_picture(picture).shape, config.model
+    aspect = model.frame_aspect
+    # A main camera of another shape than the model's most likely shows more at the sides.
+    other_shape = not camera and aspect and not same_shape(columns / rows, aspect)
+    if not (crop := config.cameras[camera].crop) and model.whole_picture and not other_shape:
         return picture
-    rows, columns = picture.shape[:2]
-    side = min(rows, columns)
-    left, top, width, height = crop or ((columns - side) // 2, (rows - side) // 2, side, side)
+    width, height = (
+        min(columns, math.ceil(rows * aspect)),
+        min(rows, math.ceil(columns / (aspect or 1))),
+    )
+    left, top, width, height = crop or ((columns - width) // 2, (rows - height) // 2, width, height)
     if left + width > columns or top + height > rows:
         raise PlanetError(f"camera.crop {list(crop)} leaves the {columns}x{rows} image; correct it")
     return picture[top : top + height, left : left + width]
+
+
+def same_shape(aspect: float, frame_aspect: float) -> bool:
+    """Apart from the rounding of a frame's sides, and the squeezing of a very long picture."""
+    return abs(math.log(np.clip(aspect, 1 / MOST_ASPECT, MOST_ASPECT) / frame_aspect)) < 0.15
 
 
 def shrink(part: Frame, shape: Sequence[int]) -> Frame:
@@ -68,14 +85,16 @@ class Framed(NamedTuple):
 
 def to_frame(pictures: Sequence[Picture], config: Config) -> Framed:
     """From one picture per camera. Every view takes the main camera's shape."""
-    whole, pairs = config.model.whole_picture, zip(pictures, config.cameras, strict=True)
-    parts = [cut(picture.pixels, camera.crop, whole) for picture, camera in pairs]
+    parts = [cut(picture.pixels, config, camera) for camera, picture in enumerate(pictures)]
     shape = config.model.view_shape(aspect_of(parts[0]))
     views, larger = zip(*(to_view(part, shape) for part in parts), strict=True)
     size = max(each.shape[:2] for each in larger)
     return Framed(
         np.concatenate(views),
-        Framing(whole, tuple(view for view, each in enumerate(pictures) if each.depth)),
+        Framing(
+            config.model.whole_picture,
+            tuple(view for view, each in enumerate(pictures) if each.depth),
+        ),
         np.concatenate([shrink(each, size) for each in larger]) if size != shape else None,
     )
 

@@ -14,9 +14,7 @@ from PIL import Image
 
 from planet_ros.config.robot import DEPTH_RANGE, Camera
 from planet_ros.errors import PlanetError, suggestion
-from planet_ros.robot.video import VideoFrame
-
-MAX_PIXELS = 8192 * 8192  # 8K video has half as many
+from planet_ros.robot.video import MAX_PIXELS, VideoFrame
 
 _COLOURS = {
     "rgb": (3, None),

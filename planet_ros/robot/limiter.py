@@ -151,6 +151,9 @@ class _Positions(_Velocities):
                 return None
             bounds = np.minimum(self.last, self.low), np.maximum(self.last, self.high)
             self.rest = measured.clip(self.last - self.lead, self.last + self.lead).clip(*bounds)
+            np.copyto(
+                self.rest, self.last, where=np.isin(self.command.fields, self.command.gripping)
+            )
         step = self.change * min(seconds / self.period, 1)
         self.last = self.rest.clip(self.last - step, self.last + step)
         return self.as_sent(self.last)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from planet_ros.config.schema import Sim
 from planet_ros.errors import PlanetError, one_line
-from planet_ros.robot.frames import cut
+from planet_ros.robot.frames import check_picture
 from planet_sim.simulator import Pixels, choose_gl
 
 TRIAL_STEPS = 1000
@@ -88,7 +88,7 @@ class Registered:
 
     def render(self) -> Pixels:
         try:
-            return cut(np.ascontiguousarray(self.env.render()), ())
+            return check_picture(np.ascontiguousarray(self.env.render()))
         except Exception as error:
             raise self._refusal(f"renders no RGB ({one_line(error)})", "that does") from None
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from planet_ros.config import Config, Settings, build
 from planet_ros.config.files import read_settings, shipped_configs
+from planet_ros.config.robot import Camera
 from planet_ros.config.schema import Model, Sim
 from planet_ros.errors import PlanetError
 from planet_ros.robot.frames import aspect_of, cut, shrink
@@ -34,7 +35,7 @@ class PixelTask(gymnasium.Env[Pixels, NDArray[Any]]):
 
     def __init__(self, config: Config, plain: bool = True) -> None:
         self.simulator = _simulator(config.sim, config.model, plain)
-        self.whole = config.model.whole_picture
+        self.uncropped = config.model_copy(update={"camera": Camera()})  # the agent crops
         self.simulator.reset(0)
         self.shape = config.model.view_shape(aspect_of(self._picture()))
         self.repeat, self.limit = config.sim.action_repeat, config.sim.steps
@@ -88,7 +89,7 @@ class PixelTask(gymnasium.Env[Pixels, NDArray[Any]]):
         return shrink(self._picture(), self.shape)
 
     def _picture(self) -> Pixels:
-        return cut(self.simulator.render(), (), self.whole)
+        return cut(self.simulator.render(), self.uncropped)
 
     def close(self) -> None:
         self.simulator.close()

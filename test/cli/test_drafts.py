@@ -8,6 +8,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from drives import EPOCH, at, episodes_in, in_order, joints, picture, twist, write
 from planet_ros.bags.messages import Message, build_array, build_header, build_message
+from planet_ros.bags.typestores import typestores_for
 from planet_ros.cli.main import main
 from planet_ros.config import build
 from planet_ros.config.files import read_settings
@@ -167,3 +168,59 @@ def test_rival_joint_states_are_named_as_the_cause(drafted):
     episodes, dropped = read()
     assert not episodes
     assert "two publishers" in dropped.most_common()[0][0]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_noisy_late_joints_among_bystanders_still_give_the_right_arm(drafted, seed):
+    """One joint rests, and an object keeps the finger from its command."""
+    random = np.random.default_rng(seed)
+    paces, phases, lag = (
+        random.uniform(0.5, 2, 3),
+        random.uniform(0, 6, 3),
+        random.uniform(0.03, 0.2),
+    )
+    names = ["a", "b", "c", "idle", "finger"]
+
+    def wanted(t):
+        return np.array([*np.sin(paces * t + phases), 0.7, 0.4 + 0.4 * math.sin(t)])
+
+    def state(values, noise):
+        values = values + random.normal(0, noise, 5)
+        order = random.permutation(5)
+        return joints(**{names[n]: values[n] for n in order})
+
+    def marker(t):
+        point = build_message(GEOMETRY + "Point", t // 3, 1, 0)
+        return build_message(GEOMETRY + "PointStamped", build_header(0), point)
+
+    topic = "/master/joint_states" if seed % 2 else "/arm/commands"
+    sent = (lambda t: state(wanted(t), 1e-3)) if seed % 2 else lambda t: build_array(wanted(t))
+    messages = camera() + every(30, topic, sent) + every(10, "/target", marker)
+    messages += every(
+        200, "/joint_states", lambda t: state(wanted(t - lag).clip([-9] * 4 + [0.35]), 3e-3)
+    )
+    messages += every(5, "/drive/temperature", lambda t: build_message("std_msgs/msg/Float64", t))
+    (command,) = build(drafted(messages)[0]).commands
+    assert (command.topic, command.mode, command.gripping) == (topic, "position", ("finger",))
+    assert sorted(command.fields) == sorted(names)
+    assert seed % 2 or list(command.fields) == names
+
+
+def test_a_gripper_in_other_units_than_its_joint_is_not_read_from_that(drafted):
+    messages = camera() + every(20, "/cmd_vel", lambda t: twist(math.sin(t)))
+    messages += [at(t, "/gripper", build_message("std_msgs/msg/Bool", t == 3)) for t in (3, 6)]
+    messages += every(50, "/joint_states", lambda t: joints(finger=0.04 * (3.1 < t < 6.1)))
+    episodes, dropped = drafted(messages)[1]()
+    assert dropped["no command yet"] == 30
+    assert episodes[0].motions[[5, 40], 1].tolist() == [1, 0]
+
+
+def test_a_cars_steady_speed_is_a_field_so_that_a_stop_can_zero_it(drafted):
+    (store,) = typestores_for(kind := "ackermann_msgs/msg/AckermannDrive", b"", False)
+    messages = camera()
+    for step in range(160):
+        data = bytes(store.serialize_cdr(store.types[kind](math.sin(step / 9), 0, 1.5, 2, 0), kind))
+        messages.append(Message("/car", kind, *[EPOCH * 10**9 + step * 5 * 10**7] * 2, data))
+    command = build(drafted(messages)[0]).command
+    assert (command.fields, command.constants) == (("steering_angle", "speed"), ("acceleration=2",))
+    assert (command.mode, command.low[1], command.high[1]) == ("velocity", 0, 1.5)

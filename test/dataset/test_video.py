@@ -63,3 +63,15 @@ def test_damaged_packets_never_raise_anything_else_and_the_stream_recovers():
 def test_another_codec_is_named():
     with pytest.raises(PlanetError, match="cannot decode 'av1' video"):
         VideoDecoder().decode(recorded("/camera", 0, b"\x12\0\n", "CompressedVideo", "av1").parse())
+
+
+def test_parameter_sets_may_come_alone_and_are_named_if_they_never_come():
+    first, *later = packets(numbered(3))
+    cut = first.index(b"\0\0\1\x65")  # where the key frame itself begins
+    parameters, key, second = (
+        recorded("", 0, x).parse() for x in (first[:cut], first[cut:], later[0])
+    )
+    with pytest.raises(PlanetError, match="lack its parameter sets"):
+        (decoder := VideoDecoder()).decode(key)
+    assert decoder.decode(parameters) is None
+    assert [number_of(decoder.decode(each).pixels()) for each in (key, second)] == [0, 1]

@@ -90,6 +90,7 @@ def test_any_type_is_written_by_its_paths_with_its_constants():
         ({"type": "absent_msgs/Thing"}, "source its package"),
         ({"type": "Twsit"}, "did you mean 'Twist'"),
         ({"type": "geometry_msgs/Accel", "fields": ["linear.x", "__class__"]}, "must be a path"),
+        ({"type": "Twist", "constants": ["linear.y=1"]}, "a stop would not zero"),
         ({"type": "GripperCommand"}, "too slow"),
     ],
 )

@@ -63,5 +63,9 @@ def test_further_cameras_take_the_main_ones_shape_and_depth_is_marked():
     assert Framing.unpack(framing.pack()) == Framing(True, (1,))
 
 
-def test_the_shipped_model_takes_a_picture_of_any_shape():
+def test_a_picture_of_another_shape_than_the_models_is_cut_and_not_stretched():
+    image = np.zeros((360, 640, 3), np.uint8)
+    image[:, 72:568] = ORANGE
+    assert (framed(image, {"model.frame_aspect": 1.375}).frame == ORANGE).all()
+    assert not framed(image, {"model.frame_aspect": 1.75}).frame[:, 0].any()
     assert Agent.load(SHIPPED).act(np.zeros((90, 160, 3), np.uint8)).shape == (1,)

@@ -102,3 +102,9 @@ def test_a_gripper_never_chatters_and_integers_stay_whole_and_in_bounds():
     assert set(sent[:, 2]) == {0, 1, 2, 3, 4}
     assert set(sent[:, 3]) == {0, 0.04}
     assert np.diff(np.flatnonzero(np.diff(sent[:, 3]))).min() == 5
+
+
+def test_a_gripper_among_the_arms_joints_keeps_its_grip_too():
+    limiter = Limiter(build(ARM | {"command.gripping": ["b"]}))
+    limiter.start_from(np.array([0.8, 0.8]))
+    assert limiter.stop(np.full(2, 0.76)).tolist() == [0.76, 0.8]
