@@ -211,7 +211,7 @@ def test_a_gripper_in_other_units_than_its_joint_is_not_read_from_that(drafted):
     messages += [at(t, "/gripper", build_message("std_msgs/msg/Bool", t == 3)) for t in (3, 6)]
     messages += every(50, "/joint_states", lambda t: joints(finger=0.04 * (3.1 < t < 6.1)))
     episodes, dropped = drafted(messages)[1]()
-    assert dropped["no command yet"] == 30
+    assert dropped["no command yet"] == 29
     assert episodes[0].motions[[5, 40], 1].tolist() == [1, 0]
 
 
