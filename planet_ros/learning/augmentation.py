@@ -28,6 +28,7 @@ class Augmenter:
         self.random, self.arrays = random.Random(seed), np.random.default_rng(seed)
         self.side = CANVAS * self.unit
         self.light, self.texture = self._paint_light(), self._paint_texture()
+        self.stripes = self._paint_stripes()
         self.noise = self.arrays.standard_normal((self.side, self.side, 3), np.float32)
 
     def change(self, view: Frame, depth: bool = False) -> Frame:
@@ -116,13 +117,15 @@ class Augmenter:
         return cv2.warpAffine(image, matrix, (self.width, self.height), None, flags, border)
 
     def _relight(self, image: Any) -> Any:
-        """Reflections or another backdrop, uneven light and shadows, and haze or glare."""
+        """Reflections or another backdrop, uneven light, shadows and bands, and haze or glare."""
         draw = self.random.uniform
         if self._chance(0.25):
             share = draw(0, 0.35)
             image = cv2.addWeighted(image, 1 - share, self._window(self.texture), share, 0)
         if self._chance(0.5):
             image = cv2.multiply(image, self._window(self.light), scale=1 / 128)
+        if self._chance(0.2):
+            image = cv2.multiply(image, self._window(self.stripes), scale=1 / 128)
         if self._chance(0.15):
             image = cv2.addWeighted(image, draw(0.6, 1), self._window(self.light), draw(0, 0.6), 0)
         return image
@@ -163,6 +166,18 @@ class Augmenter:
                 self._add_thing(layer, self.unit * draw(0.08, 0.6), True, [draw(-0.9, 0.4)])
             logs += cv2.GaussianBlur(layer, (0, 0), softness * self.unit)[..., None]
         return np.asarray(cv2.convertScaleAbs(cv2.exp(logs.clip(-1.3, 0.6)), alpha=128))
+
+    def _paint_stripes(self) -> Frame:
+        """Gains again: a rolling shutter's bands on the left, and the shadows of blinds right."""
+        draw, rows = self.random.uniform, np.arange(self.side)
+        pace, depth = (
+            np.interp(rows, rows[:: self.unit // 2], [draw(*ends) for _ in rows[:: self.unit // 2]])
+            for ends in ((10 / self.unit, 100 / self.unit), (0.05, 0.35))
+        )
+        bands = (128 * (1 + depth * np.sin(pace.cumsum()))).astype(np.uint8)
+        across = rows * (rows > 0.6 * self.side) * draw(-1, 1)
+        places = (rows[:, None] + across.astype(int)) % self.side
+        return np.asarray(cv2.cvtColor(bands[places], cv2.COLOR_GRAY2RGB))
 
     def _paint_texture(self) -> Frame:
         """Overlapping shapes of every size, which have the statistics of photographs."""

@@ -12,8 +12,9 @@ from torch.nn import functional as F
 
 from planet_ros.model.shard import BatchShard
 
-# The median pixel's deviation over that of all pixels. It is 0 if only the robot moves.
-TIDY, MESSY = 0.5, 0.8
+# The median pixel's deviation over that of all pixels. It is 0 if only the robot moves, and about
+# 0.5 for a walker over a tiled floor.
+TIDY, MESSY = 0.6, 0.8
 MODES = 16
 USUAL_SHARE, FLOOR = 0.6, 2.5  # a pixel must change by that many times its usual change to count
 LEVELS = 16  # of each channel, in the palette

@@ -55,6 +55,12 @@ def _banded(frame: Pixels, step: int) -> Any:
     return frame * (1 + 0.25 * np.sin(0.8 * rows + 1.3 * step))
 
 
+def _fringed(frame: Pixels, _: int) -> Any:
+    """As a cheap lens draws red larger than blue."""
+    red, blue = _refracted(frame, lambda *_: 0.96), _refracted(frame, lambda *_: 1.04)
+    return np.dstack([red[..., 0], frame[..., 1], blue[..., 2]])
+
+
 def _with_drops(frame: Pixels, _: int) -> Any:
     """Each shows its surroundings upside down."""
     for centre in ((-0.6, -0.5), (0.55, 0.45), (-0.35, 0.7), (0.7, -0.25)):
@@ -79,10 +85,10 @@ TRAINED_KINDS: dict[str, Change] = {
 # These were chosen once the training was fixed, and it has nothing of their kinds.
 UNTRAINED_KINDS: dict[str, Change] = {
     "a wider lens": lambda frame, _: _refracted(frame, lambda x, y: 1 + 0.1 * (x * x + y * y)),
-    "flicker bands": _banded,
+    "colour fringes": _fringed,
     "drops on the lens": _with_drops,
 }
-CHANGES = TRAINED_KINDS | UNTRAINED_KINDS
+CHANGES = TRAINED_KINDS | {"flicker bands": _banded} | UNTRAINED_KINDS  # that one is trained on too
 
 
 class ChangedCamera(gymnasium.ObservationWrapper[Pixels, Any, Pixels]):
