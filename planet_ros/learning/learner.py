@@ -30,6 +30,7 @@ from planet_ros.store.run_folder import RunFolder
 log = logging.getLogger(__name__)
 
 PRIMED_ROWS, PRIMED_AT_ONCE = 20_000, 512  # in one round, which is a few seconds; in one pass
+POLISHED_FROM, MOST_POLISH = 1000, 2000  # updates; and the most that a polish is worth
 
 
 @dataclass
@@ -227,6 +228,23 @@ class Learner:
         metrics.record_round(self.folder, figures | losses | verdict._asdict())
         return verdict
 
+    def polish(self) -> None:
+        """Let the accepted model's robust encoder settle on a teacher that no longer changes."""
+        model, updates = self.accepted, self.trainer.updates
+        if not model or model.extra.get("polished") or updates < POLISHED_FROM:
+            return
+        self.dataset.reopen()
+        if not len(self.dataset.training) or not len(self.dataset.held):
+            return
+        teacher = WorldModel.from_arrays(self.config, model.tensors, robust=False)
+        distiller, worth = Distiller(self.config, model.tensors), min(updates // 4, MOST_POLISH)
+        teacher.to(distiller.device)
+        if distiller.follow(teacher, self.dataset, worth, updates, self.random):
+            candidate = model.tensors | distiller.to_arrays()
+            if not (verdict := self._judge(WorldModel.from_arrays(self.config, candidate))).refusal:
+                self._accept(candidate, verdict, polished=True)
+                self.save()
+
     def _judge(self, candidate: WorldModel) -> gate.Verdict:
         counters, updates = self.counters, self.trainer.updates
         length = gate.CONTEXT + gate.AHEAD
@@ -260,7 +278,7 @@ class Learner:
                 state = model.rssm.split(features[-1])
             budget -= length
 
-    def _accept(self, tensors: Arrays, verdict: gate.Verdict) -> None:
+    def _accept(self, tensors: Arrays, verdict: gate.Verdict, **notes: bool) -> None:
         data, counters = self.dataset, self.counters
         self.identity = replace(
             self.identity,
@@ -271,7 +289,7 @@ class Learner:
         self.accepted = replace(
             self.identity,
             tensors=tensors,
-            extra=figures | {"updates": self.trainer.updates},
+            extra=figures | {"updates": self.trainer.updates} | notes,
         )
         is_best = verdict.error_ratio <= 1 or not self.best or bool(counters.relearn_until)
         self.unpublished, self.knows_task = is_best, self.identity.rewarded

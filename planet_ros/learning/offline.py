@@ -70,6 +70,7 @@ def result(learner: Learner) -> ModelFile:
     """The model that training ends with, which is kept for good."""
     data, config = learner.dataset, learner.config
     if learner.accepted and not learner.counters.relearn_until:
+        learner.polish()
         learner.store.keep(learner.accepted, "start")
         return learner.accepted
     if learner.trainer.updates > learner.counters.task_began:

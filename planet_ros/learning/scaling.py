@@ -24,7 +24,7 @@ def new_model(data: Dataset) -> WorldModel:
         if model.config.normalise:
             frames = torch.from_numpy(data.some_frames(FRAMES))
             images = frames - model.frame_mean.copy_(frames.float().mean(0).round())
-            model.mess = MessFilter.fit(frames, images)
+            model.mess = MessFilter.fit(frames, images, len(data.config.cameras))
             deviation = (model.mess(frames, images) if model.mess else images).std().clamp(min=1)
             model.frame_scale.copy_((1 / deviation).bfloat16())  # as the fast copies will have it
     return model

@@ -15,6 +15,7 @@ from planet_ros.model.shard import BatchShard
 # The median pixel's deviation over that of all pixels. It is 0 if only the robot moves, and about
 # 0.5 for a walker over a tiled floor.
 TIDY, MESSY = 0.6, 0.8
+STEADY = 0.3  # the correlation of a typical frame's edges with their mean, if the camera is fixed
 MODES = 16
 USUAL_SHARE, FLOOR = 0.6, 2.5  # a pixel must change by that many times its usual change to count
 LEVELS = 16  # of each channel, in the palette
@@ -44,13 +45,16 @@ class MessFilter(nn.Module):
         self.register_buffer("messiness", torch.zeros(()))
 
     @classmethod
-    def fit(cls, frames: Tensor, images: Tensor) -> "MessFilter | None":
+    def fit(cls, frames: Tensor, images: Tensor, views: int = 1) -> "MessFilter | None":
         """From uint8 frames in the order of recording, and from those less their mean.
 
-        Tidy footage needs none. Values are rounded as the trainer's fast copies will have them.
+        Tidy footage needs none. A camera that moves has no background, and would lose its goal.
+        Values are rounded as the trainer's fast copies will have them.
         """
         rows = images.flatten(1)
         if len(rows) <= 2 * MODES or not (ratio := rows.std(0).median() / rows.std()) > TIDY:
+            return None
+        if steadiness(frames, views) < STEADY:
             return None
         mess = cls(images.shape[1:])
         strength = mess.messiness.copy_(((ratio - TIDY) / (MESSY - TIDY)).clamp(max=1))
@@ -108,6 +112,13 @@ class MessFilter(nn.Module):
         steps = errors[1:] - errors[:-1]
         change = F.pad((steps * steps).sum(2, dtype=torch.float32), (0, 0, 1, 0))
         return torch.lerp(plain, PLAIN_WEIGHT * plain + CHANGE_WEIGHT * change, self.messiness)
+
+
+def steadiness(frames: Tensor, views: int) -> float:
+    """Of the least steady view. Upright edges tell, as a moving camera may keep its horizon."""
+    edges = frames.float().diff(dim=2).view(len(frames), views, -1)
+    alike = F.cosine_similarity(edges, edges.mean(0, keepdim=True), -1)
+    return float(alike.median(0).values.min())
 
 
 def _between(ends: tuple[float, float], shares: Tensor) -> Tensor:

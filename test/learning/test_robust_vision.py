@@ -16,6 +16,7 @@ from planet_ros.learning.augmentation import Augmenter
 from planet_ros.learning.learner import Learner
 from planet_ros.model.mess import MessFilter
 from planet_ros.model.world import WorldModel
+from planet_ros.store.model_file import ModelFile
 from planet_ros.store.run_folder import RunFolder
 from planet_sim.camera_changes import TRAINED_KINDS
 from support import Slider
@@ -107,6 +108,22 @@ def test_a_model_without_the_robust_encoder_gains_one_when_it_is_trained_on(mode
     assert later.tensors.keys() == model.tensors.keys()
 
 
+def test_a_polish_changes_only_the_robust_encoder_and_is_done_once(
+    model, bags, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("planet_ros.learning.learner.POLISHED_FROM", 0)
+    config = base_config(SETTINGS | {"gate.plan_quality": -9, "gate.error_ratio": 99})
+    with closing(Learner(config, RunFolder(tmp_path), model)) as learner:
+        learner.take(find_bags(bags))
+        learner.accepted = model
+        for _ in range(2):
+            learner.polish()
+    polished = ModelFile.read(learner.folder.model)
+    changed = {k for k, v in model.tensors.items() if not np.array_equal(v, polished.tensors[k])}
+    assert polished.version == model.version + 1
+    assert {name.partition(".")[0] for name in changed} == {"robust"}
+
+
 def test_changes_keep_depth_and_never_turn_red_into_green():
     augmenter = Augmenter((32, 48), 0)
     wall, red = np.full((32, 48, 3), 90, np.uint8), np.full((32, 48, 3), (200, 30, 30), np.uint8)
@@ -120,6 +137,7 @@ def test_changes_keep_depth_and_never_turn_red_into_green():
 def test_the_mess_filter_keeps_the_robot_and_little_else_and_leaves_tidy_footage_alone():
     random = np.random.default_rng(0)
     tidy = torch.tensor(np.stack([scene(x) for x in random.uniform(-1, 1, 200)])).float()
+    tidy[:, 24:, ::3] = 160  # floorboards
     assert MessFilter.fit(tidy.byte(), tidy - tidy.mean(0)) is None
     lit = (tidy * torch.tensor(random.uniform(0.5, 1, (200, 1, 1, 1)))).byte()
     lit[:30, 26:34, 8:16] = torch.tensor([20, 240, 60])  # something passes
@@ -128,3 +146,5 @@ def test_the_mess_filter_keeps_the_robot_and_little_else_and_leaves_tidy_footage
     slider = tidy[..., 0] == 255
     assert images.square().sum(-1)[slider].sum() < 0.5 * images.square().sum()
     assert energy[slider].sum() > 0.8 * energy.sum()
+    panning = torch.stack([frame.roll(7 * n, 1) for n, frame in enumerate(lit)])
+    assert MessFilter.fit(panning, panning - panning.float().mean(0)) is None
