@@ -262,10 +262,8 @@ class Safety(Section):
         if 0 < self.watchdog < 0.1:
             raise ValueError("safety.watchdog must be 0, or at least 0.1")
         for index, (mode, name, low, high) in enumerate(columns):
-            least, most = (
-                self.low[index] if self.low else low,
-                self.high[index] if self.high else high,
-            )
+            least = self.low[index] if self.low else low
+            most = self.high[index] if self.high else high
             if not low <= least <= most <= high:
                 raise ValueError(f"the safety range of {name} must lie within its command range")
             if mode == "velocity" and not least <= 0 <= most:

@@ -115,13 +115,8 @@ class Cache:
         self.reward_key = self.reward_source + generation.hex()
         settings = {k: v for k, v in flatten(config).items() if k.startswith(PAIRING_SETTINGS)}
         freshness = config.freshness if config.extra_cameras or config.state else 0
-        facts = [
-            RULES,
-            settings,
-            freshness,
-            config.namespace,
-            [each.hold_stated for each in config.commands],
-        ]
+        holds = [each.hold_stated for each in config.commands]
+        facts = [RULES, settings, freshness, config.namespace, holds]
         self.folder = root / hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
         self.dtype = np.dtype(
             [

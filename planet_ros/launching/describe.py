@@ -98,11 +98,8 @@ def _settings(args: argparse.Namespace, launch: str) -> Settings:
 
 def describe(config: Config) -> list[Process]:
     defaults = flatten(build({"preset": config.preset})) | {"preset": None, "command.mode": None}
-    for (
-        section,
-        command,
-        _,
-    ) in config.channels:  # a hold is passed on if it was stated, and only then
+    # A hold is passed on if it was stated, and only then.
+    for section, command, _ in config.channels:
         defaults[f"{section}.hold"] = None if command.hold_stated else command.hold
     arguments = []
     for key, value in flatten(config).items():

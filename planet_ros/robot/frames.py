@@ -60,7 +60,7 @@ def to_view(part: Frame, shape: tuple[int, int]) -> tuple[Frame, Frame]:
     if part.size <= shape[0] * shape[1] * 3:
         return (view := shrink(part, shape)), view
     large = shrink(part, [LARGE * side for side in shape])
-    return shrink(large, shape), large
+    return shrink(min(part, large, key=np.size), shape), large  # the smaller is the quicker
 
 
 class Framing(NamedTuple):

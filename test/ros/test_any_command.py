@@ -32,8 +32,8 @@ def test_an_arm_and_a_gripper_are_driven_learned_and_stopped(start, probe, confi
 
     launch.node("controller").kill()
     launch.wait_for("watchdog stopped")
+    until(lambda: arm.commands[-1] == arm.commands[-2] == arm.commands[-3])
     arm.is_left_alone()
-    assert arm.commands[-1] == arm.commands[-2]
     assert max(arm.jumps) <= 0.2 / config.rate + 0.02
     # The arm has been told to hold, and the gripper has been told nothing.
     assert len(grips) <= len(steps) + 1 < len(arm.commands)
