@@ -59,7 +59,7 @@ class Augmenter:
 
     def estrange(self, view: Frame, depth: bool = False) -> Frame:
         """What a covered, unlit or turned camera might show in place of the view."""
-        draw, kind = self.random.uniform, self.random.randrange(6)
+        draw, kind = self.random.uniform, self.random.randrange(5)
         image: Any
         if kind == 0:  # the lights are out
             return self._add_noise(cv2.convertScaleAbs(view, alpha=draw(0, 0.06), beta=draw(0, 20)))
@@ -77,14 +77,18 @@ class Augmenter:
             )
         elif kind == 3:  # another place
             image = self._warp(self._window(self.texture), (0, 0), draw(0, 360), draw(1, 4))
-        elif kind == 4:  # the same things, but not where they belong
+        else:  # the same things, but not where they belong
             image = self._warp(view, (0, 0), draw(35, 325), draw(1, 1.5))
-        else:
-            shift = [3 * self.unit * draw(-0.4, 0.4) for _ in range(2)]
-            image = self._warp(view, shift, draw(-30, 30), draw(3, 6))
         if depth:
             image = cv2.cvtColor(image[..., 0], cv2.COLOR_GRAY2RGB)
         return self.change(image, depth)
+
+    def close_up(self, view: Frame, depth: bool = False) -> Frame:
+        """A small part of the view, as a camera that came near to it would show it."""
+        draw = self.random.uniform
+        zoom = draw(3, 9)
+        shift = [zoom * self.unit * draw(-0.4, 0.4) for _ in range(2)]
+        return self.change(self._warp(view, shift, draw(-5, 5), zoom), depth)
 
     def _chance(self, probability: float) -> bool:
         return self.random.random() < probability

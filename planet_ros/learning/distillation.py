@@ -14,6 +14,7 @@ from planet_ros.dataset.dataset import Dataset, Spans
 from planet_ros.learning.augmentation import Augmenter
 from planet_ros.learning.optimiser import Optimiser
 from planet_ros.model.hardware import compute_dtype, pick_device
+from planet_ros.model.mess import STEADY, steadiness
 from planet_ros.model.robust import PREFIX, RobustEncoder
 from planet_ros.model.vision import KeypointVision
 from planet_ros.model.world import WorldModel
@@ -110,6 +111,8 @@ class _Lesson:
         self.distiller, self.depth, self.random = distiller, depth, random
         self.views = frames.reshape(len(frames), distiller.views, *distiller.shape, 3)
         self.augmenter = Augmenter(distiller.shape, int(random.integers(2**63)))
+        sample = torch.from_numpy(self.views[:AT_ONCE]).unbind(1)
+        self.moves = [steadiness(each, 1) < STEADY for each in sample]
         self.mix = teacher.vision.mix
         self.weight = teacher.rssm.evidence.weight[:, : teacher.vision.embedding]
         parts = (x.to(distiller.device) for x in torch.from_numpy(frames).split(AT_ONCE))
@@ -127,19 +130,20 @@ class _Lesson:
         encoder, views, depth = self.distiller.encoder, self.views, self.depth
         rows = self.random.integers(len(views), size=max(STRANGE, BATCH // encoder.views))
         cameras = self.random.integers(encoder.views, size=STRANGE)
-        change, estrange = self.augmenter.change, self.augmenter.estrange
+        change = self.augmenter.change
         batch = [change(view, n in depth) for row in rows for n, view in enumerate(views[row])]
-        batch += [
-            estrange(views[row, n], n in depth) for row, n in zip(rows, cameras, strict=False)
-        ]
-        known, strange = self.distiller.summarise(np.stack(batch)).split(
-            [len(batch) - STRANGE, STRANGE]
-        )
+        # A camera that moves may come up to any wall, so close-ups are strange to a fixed one only.
+        signs = [-1.0] * STRANGE
+        for slot, (row, n) in enumerate(zip(rows, cameras, strict=False)):
+            close = slot < (STRANGE // 2 if self.moves[n] else 1)
+            signs[slot] = 1.0 if close and self.moves[n] else -1.0
+            make = self.augmenter.close_up if close else self.augmenter.estrange
+            batch.append(make(views[row, n], n in depth))
+        summaries = self.distiller.summarise(np.stack(batch))
+        known, made_up = summaries[:-STRANGE], encoder.novelty(summaries[-STRANGE:])
         found = encoder.keypoints(known)
-        misjudged = F.softplus(encoder.own_novelty(known)).mean()
-        misjudged = (
-            misjudged + F.softplus(-encoder.novelty(strange)[range(STRANGE), cameras]).mean()
-        )
+        wrong = made_up[range(STRANGE), cameras] * made_up.new_tensor(signs)
+        misjudged = F.softplus(encoder.own_novelty(known)).mean() + F.softplus(wrong).mean()
         return (
             _error((self._evidence(found) - self.wanted[rows]) / self.unit)
             + KEYPOINT_WEIGHT * _error((found - self.points[rows]) / encoder.keypoint_spread)
